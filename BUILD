@@ -1,0 +1,12 @@
+load("//tools:install.bzl", "install")
+
+exports_files([".clang-tidy"])
+
+install(
+    name = "dist",
+    deps = [
+        "//interposer:install",
+        "//scheduler:install",
+        "//scheduler/demo:install",
+    ],
+)

@@ -1,0 +1,5 @@
+workspace(name = "weir")
+
+load("//third_party:repositories.bzl", "weir_repositories")
+
+weir_repositories()

@@ -1,0 +1,19 @@
+load("//tools:rules.bzl", "weir_proto")
+
+package(default_visibility = [
+    "//interposer/link:__pkg__",
+    "//scheduler:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+weir_proto(
+    name = "tenant",
+    src = "tenant.proto",
+)
+
+weir_proto(
+    name = "tenant_service",
+    src = "tenant.proto",
+    service = True,
+    deps = [":tenant"],
+)

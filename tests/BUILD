@@ -1,0 +1,12 @@
+load("//tools:install.bzl", "install")
+
+# What the end-to-end tests run, laid out in build/tests/.
+install(
+    name = "programs",
+    testonly = True,
+    deps = [
+        "//tests/cuda:programs",
+        "//tests/opencl:programs",
+        "//tests/scheduler:programs",
+    ],
+)

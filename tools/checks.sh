@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # tools/setup.sh sets `linters`
+# The linters and test runners behind `./dev test`, and their closing count. Sourced by ./dev.
+
+passed=0
+failed=()
+skipped=0
+
+# on_files PATTERN... -- COMMAND...: runs the command on the project's files that match.
+on_files() {
+  local patterns=()
+  while [[ $1 != -- ]]; do
+    patterns+=(-o -name "$1")
+    shift
+  done
+  find . \( -name '.?*' ! -name .ci -o -path ./build -o -path ./dist \) -prune -o \
+    -type f \( "${patterns[@]:1}" \) -print0 | xargs -0 -r "${@:2}"
+}
+
+on_cpp() { on_files '*.c' '*.cc' '*.h' '*.proto' -- "$@"; }
+on_starlark() { on_files BUILD WORKSPACE '*.bzl' '*.BUILD' -- "$@"; }
+
+# Tests carry no type annotations.
+type_check() {
+  local sources
+  mapfile -t sources < <(on_files '*.py' -- printf '%s\n' | grep -Ev '/(test_[^/]*|conftest)\.py$|/programs/')
+  "$linters/mypy" "${sources[@]}"
+}
+
+# The C++ rules are the native ones, which Bazel 4.2 and 7 both have.
+buildifier() { on_starlark "$linters/buildifier" -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-info,-native-cc-toolchain,-native-cc-toolchain-suite,-native-java-binary,-native-java-import,-native-java-library,-native-java-runtime,-native-java-toolchain "$@"; }
+
+format_sources() {
+  on_cpp clang-format-19 -i
+  "$linters/ruff" check --quiet --select I --fix .
+  "$linters/ruff" format --quiet .
+  [[ ! -x $linters/buildifier ]] || buildifier -mode=fix
+}
+
+check() {
+  local name=$1
+  shift
+  say "$name"
+  if "$@"; then passed=$((passed + 1)); else failed+=("$name"); fi
+}
+
+check_lint() {
+  check clang-format on_cpp clang-format-19 --dry-run --Werror
+  if [[ -x $linters/buildifier ]]; then
+    check buildifier buildifier -mode=check -lint=warn
+  else
+    say "skipping buildifier: Debian has none, and no conda client is on PATH"
+    skipped=$((skipped + 1))
+  fi
+  check shellcheck on_files '*.sh' dev run -- shellcheck -x
+  check "ruff format" "$linters/ruff" format --check --quiet .
+  check ruff "$linters/ruff" check --quiet .
+  check mypy type_check
+  check clang-tidy run_bazel build --config=tidy --show_result=0 //...
+}
+
+# count_cases NAME STATUS REPORT...: adds a runner's JUnit reports to the totals.
+count_cases() {
+  local name=$1 status=$2 outcome case before=${#failed[@]}
+  shift 2
+  while read -r outcome case; do
+    case $outcome in
+      passed) passed=$((passed + 1)) ;;
+      skipped) skipped=$((skipped + 1)) ;;
+      *) failed+=("$case") ;;
+    esac
+  done < <(/usr/bin/python3 tools/junit_cases.py "$@")
+  ((status == 0 || ${#failed[@]} > before)) || failed+=("$name")
+}
+
+check_all() {
+  local status=0 reports
+  check_lint
+
+  say "unit tests"
+  run_bazel test --keep_going //... || status=$?
+  mapfile -t reports < <(run_bazel query 'tests(//...)' 2>/dev/null | sed 's|^//|bazel-testlogs/|; s|:|/|; s|$|/test.xml|')
+  count_cases "unit tests" "$status" "${reports[@]}"
+
+  say "end-to-end tests"
+  status=0
+  rm -f build/e2e.xml
+  /usr/bin/python3 -m pytest -q --junitxml=build/e2e.xml || status=$?
+  count_cases "end-to-end tests" "$status" build/e2e.xml
+  summarize
+}
+
+summarize() {
+  ((${#failed[@]} == 0)) || printf 'FAILED: %s\n' "${failed[@]}"
+  ((skipped == 0)) || say "$skipped skipped: this machine cannot run them, or they are slow"
+  echo "$passed passed, ${#failed[@]} failed"
+  ((${#failed[@]} == 0))
+}
