@@ -1,0 +1,65 @@
+#include "interposer/base/process.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+namespace weir {
+namespace {
+
+enum class Mode { kUnknown, kActive, kInert };
+std::atomic<Mode> mode{Mode::kUnknown};
+
+struct ThreadStart {
+  const char* name;
+  std::function<void()> body;
+};
+
+void* RunThread(void* argument) {
+  const std::unique_ptr<ThreadStart> start(static_cast<ThreadStart*>(argument));
+  prctl(PR_SET_NAME, start->name);
+  // The default slack of 50 microseconds is as long as some of the waits.
+  prctl(PR_SET_TIMERSLACK, 5000UL);
+  start->body();
+  return nullptr;
+}
+
+}  // namespace
+
+bool Inert() {
+  Mode now = mode.load(std::memory_order_relaxed);
+  if (now == Mode::kUnknown) [[unlikely]] {
+    const char* variable = std::getenv("WEIR_DISABLE");
+    const std::string_view value = variable != nullptr ? variable : "";
+    mode.compare_exchange_strong(now, value.empty() || value == "0" ? Mode::kActive : Mode::kInert);
+    now = mode.load();
+  }
+  return now == Mode::kInert;
+}
+
+void BecomeInert() { mode.store(Mode::kInert); }
+
+bool StartThread(const char* name, std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  auto* start = new ThreadStart{name, std::move(body)};
+  pthread_t thread;
+  const bool started = pthread_create(&thread, nullptr, RunThread, start) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (started) {
+    pthread_detach(thread);
+  } else {
+    delete start;
+  }
+  return started;
+}
+
+}  // namespace weir

@@ -1,0 +1,30 @@
+// The interposer's manners as a guest in someone else's process. Any thread may call these.
+//
+// Nothing in the interposer has a constructor that runs at load, or a destructor that runs at exit:
+// the host may use the device from its own constructors and exit handlers.
+
+#ifndef WEIR_INTERPOSER_BASE_PROCESS_H_
+#define WEIR_INTERPOSER_BASE_PROCESS_H_
+
+#include <functional>
+
+namespace weir {
+
+// True when hooks must only forward: under WEIR_DISABLE=1, in a child forked after the process
+// joined (it has none of weir's threads, and any lock may be taken), and once the process exits.
+bool Inert();
+void BecomeInert();
+
+// Starts a detached thread that takes none of the host's signals. False if it cannot.
+bool StartThread(const char* name, std::function<void()> body);
+
+// The one T of the process, made on first use and never destroyed.
+template <class T>
+T& Single() {
+  static T* const instance = new T;
+  return *instance;
+}
+
+}  // namespace weir
+
+#endif  // WEIR_INTERPOSER_BASE_PROCESS_H_

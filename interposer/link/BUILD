@@ -1,0 +1,26 @@
+load("//tools:rules.bzl", "weir_library", "weir_shared_library")
+
+package(default_visibility = ["//interposer:__subpackages__"])
+
+weir_library(
+    name = "abi",
+    hdrs = ["abi.h"],
+)
+
+weir_shared_library(
+    name = "libweir-link.so",
+    srcs = [
+        "isolation.cc",
+        "link.cc",
+    ],
+    linkopts = [
+        "-Wl,-z,nodelete",
+        "-Wl,--wrap=getenv,--wrap=secure_getenv,--wrap=pthread_atfork,--wrap=__cxa_atexit",
+    ],
+    exports = "exports.lds",
+    deps = [
+        ":abi",
+        "//interposer/base",
+        "//proto:tenant_service",
+    ],
+)

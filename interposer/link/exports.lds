@@ -1,0 +1,1 @@
+{ global: weir_link_*; local: *; };

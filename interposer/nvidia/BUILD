@@ -1,0 +1,34 @@
+load("//tools:rules.bzl", "weir_library")
+
+package(default_visibility = ["//interposer:__subpackages__"])
+
+weir_library(
+    name = "resource_manager",
+    hdrs = ["resource_manager.h"],
+)
+
+weir_library(
+    name = "nvidia",
+    srcs = [
+        "channels.cc",
+        "controls.cc",
+    ],
+    hdrs = [
+        "channels.h",
+        "controls.h",
+    ],
+    deps = [
+        ":resource_manager",
+        "//interposer/base",
+    ],
+)
+
+weir_library(
+    name = "ioctl_hook",
+    srcs = ["ioctl_hook.cc"],
+    deps = [
+        ":nvidia",
+        "//interposer/hook",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,75 @@
+#ifndef WEIR_INTERPOSER_NVIDIA_CHANNELS_H_
+#define WEIR_INTERPOSER_NVIDIA_CHANNELS_H_
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "interposer/nvidia/resource_manager.h"
+
+namespace weir::nvidia {
+
+struct Setting {
+  uint32_t slice_us = 0;  // Zero: the driver's own.
+  bool frozen = false;
+
+  bool operator==(const Setting&) const = default;
+};
+
+// This process's own compute channel groups, learned from the calls that the user-mode driver makes
+// to the kernel. Thread-safe. A group cannot be freed while a control is being sent to it.
+class Channels {
+ public:
+  using Ioctl = int (*)(int descriptor, unsigned long request, void* argument);
+
+  // Makes the driver's call through `real`, and learns from it.
+  int Forward(Ioctl real, int descriptor, unsigned long request, void* argument);
+
+  // Takes charge of the device's groups that exist now. Returns why it cannot, or nothing.
+  std::string Adopt(const std::string& device_id);
+
+  struct Outcome {
+    int groups = 0;
+    bool slice_refused = false;
+    bool freeze_refused = false;
+  };
+  Outcome Apply(const std::string& device_id, Setting setting);
+
+ private:
+  using Key = std::pair<Handle, Handle>;  // A client, and one of its objects.
+
+  struct Group {
+    int descriptor = -1;
+    Handle device = 0;
+    std::vector<Handle> channels;
+    // The driver sets a slice on a context's compute group, and on none of its copy groups.
+    uint64_t native_slice_us = 0;
+    // Once adopted.
+    std::string device_id;
+    Handle subdevice = 0;
+    Setting setting;
+  };
+
+  void OnAllocated(int descriptor, const ObjectCall& call);
+  void OnControlled(const ControlCall& call);
+  void OnFreeing(const ObjectCall& call);
+
+  template <class Parameters>
+  bool Send(int descriptor, Key target, Parameters& parameters) const;
+  bool SetSlice(Key key, Group& group, uint32_t slice_us) const;
+  bool SetFrozen(Key key, Group& group, bool frozen) const;
+
+  std::mutex mutex_;
+  Ioctl real_ = nullptr;
+  std::string version_;
+  bool known_version_ = false;
+  std::map<Key, Group> groups_;
+  std::map<Key, Handle> device_of_subdevice_;
+};
+
+}  // namespace weir::nvidia
+
+#endif  // WEIR_INTERPOSER_NVIDIA_CHANNELS_H_

@@ -1,0 +1,83 @@
+#include "interposer/nvidia/controls.h"
+
+#include <utility>
+
+#include "interposer/base/clock.h"
+#include "interposer/base/process.h"
+
+namespace weir::nvidia {
+
+Controls::Controls(std::string device_id, Bell& changed)
+    : device_id_(std::move(device_id)), changed_(changed) {}
+
+void Controls::Rescan() {
+  // Only a device with a UUID can be NVIDIA's.
+  if (!device_id_.starts_with("GPU-")) return;
+  const std::lock_guard lock(mutex_);
+  rescan_ = true;
+  state_.frozen = false;
+  running_ = running_ || StartThread("weir-controls", [this] { Run(); });
+  work_.Ring();
+}
+
+void Controls::Request(Setting setting) {
+  const std::lock_guard lock(mutex_);
+  if (setting == wanted_) return;
+  wanted_ = setting;
+  state_.frozen = state_.frozen && setting.frozen;
+  work_.Ring();
+}
+
+Controls::State Controls::state() {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+void Controls::AwaitThaw() {
+  const absl::Time deadline = Now() + absl::Seconds(1);
+  std::unique_lock lock(mutex_);
+  while (may_be_frozen_ && Now() < deadline) {
+    lock.unlock();
+    settled_.WaitUntil(deadline);
+    lock.lock();
+  }
+}
+
+void Controls::Run() {
+  auto& channels = Single<Channels>();
+  State state;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const bool rescan = std::exchange(rescan_, false);
+    const Setting wanted = wanted_;
+    may_be_frozen_ = may_be_frozen_ || wanted.frozen;
+    lock.unlock();
+
+    if (rescan) {
+      const std::string trouble = channels.Adopt(device_id_);
+      state.can_slice = state.can_freeze = trouble.empty();
+      state.note = trouble.empty() ? "" : "gates only: " + trouble;
+    }
+    const Channels::Outcome outcome = channels.Apply(device_id_, wanted);
+    if (outcome.slice_refused) {
+      state.can_slice = false;
+      state.note = "the driver refused a time slice";
+    }
+    if (outcome.freeze_refused) {
+      state.can_freeze = false;
+      state.note = "the driver refused a freeze";
+    }
+
+    lock.lock();
+    const bool thaw_failed = !wanted.frozen && outcome.freeze_refused;
+    may_be_frozen_ = wanted.frozen || thaw_failed;
+    state.frozen = wanted.frozen && wanted_.frozen && !rescan_ && outcome.groups > 0 &&
+                   !outcome.freeze_refused;
+    if (std::exchange(state_, state) != state) changed_.Ring();
+    lock.unlock();
+    settled_.Ring();
+    work_.WaitUntil(thaw_failed ? Now() + absl::Milliseconds(50) : absl::InfiniteFuture());
+  }
+}
+
+}  // namespace weir::nvidia

@@ -1,0 +1,105 @@
+#include "interposer/tenant/reporter.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+
+#include "interposer/base/clock.h"
+#include "interposer/base/process.h"
+#include "interposer/hook/lookup.h"
+#include "interposer/tenant/settings.h"
+#include "interposer/tenant/socket.h"
+#include "interposer/tenant/tenant.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kMostUnknownCalls = 16;
+constexpr size_t kLongestCallName = 80;
+
+// The link library lies beside the file that this code came from. Null if it cannot be loaded.
+link::Attend LoadLink() {
+  Dl_info info{};
+  link_map* self = nullptr;
+  dladdr1(reinterpret_cast<void*>(&LoadLink), &info, reinterpret_cast<void**>(&self),
+          RTLD_DL_LINKMAP);
+  // Unlike a relative LD_PRELOAD path, the origin survives a change of directory.
+  char path[PATH_MAX] = "";
+  dlinfo(self, RTLD_DI_ORIGIN, path);
+  const std::string_view name = info.dli_fname;
+  std::string file = path + ("/" + std::string(name.substr(name.rfind('/') + 1)));
+  if (realpath(file.c_str(), path) != nullptr) file = path;
+  file.replace(file.rfind('/') + 1, std::string::npos, link::kLibrary);
+
+  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? RealDlsym()(library, link::kEntry) : nullptr;
+  dlerror();
+  return reinterpret_cast<link::Attend>(entry);
+}
+
+}  // namespace
+
+Reporter& Reporter::Get() { return Single<Reporter>(); }
+
+Tenant& Reporter::Join(const std::string& device_id, const std::string& device_name) {
+  // Outside the lock: a thread that holds the loader's lock may be joining too.
+  const link::Attend attend = LoadLink();
+
+  const std::lock_guard lock(mutex_);
+  for (Tenant* tenant : tenants_) {
+    if (tenant->hello_.device_id == device_id) return *tenant;
+  }
+  if (tenants_.empty()) {
+    pthread_atfork(nullptr, nullptr, BecomeInert);
+    // The driver registered its exit handlers before it made a context, so this one runs first.
+    std::atexit([] { Get().Quit(); });
+  }
+  running_ = running_ || StartThread("weir-report", [this, attend] { Run(attend); });
+  tenants_.push_back(new Tenant(MakeHello(device_id, device_name), bell_));
+  if (!running_) tenants_.back()->FailOpen();
+  bell_.Ring();
+  return *tenants_.back();
+}
+
+void Reporter::NoteUnknownCall(std::string_view name) {
+  name = name.substr(0, kLongestCallName);
+  const std::lock_guard lock(mutex_);
+  if (unknown_calls_.size() == kMostUnknownCalls || std::ranges::count(unknown_calls_, name))
+    return;
+  unknown_calls_.emplace_back(name);
+  bell_.Ring();
+}
+
+void Reporter::Run(link::Attend attend) {
+  LeaveHostDescriptors();
+  std::vector<Tenant*> tenants;
+  std::vector<std::string> unknown_calls;
+  while (true) {
+    {
+      const std::lock_guard lock(mutex_);
+      tenants = tenants_;
+      unknown_calls = unknown_calls_;
+    }
+    absl::Time next = absl::InfiniteFuture();
+    for (Tenant* tenant : tenants)
+      next = std::min(next, tenant->Tick(Now(), attend, unknown_calls));
+    bell_.WaitUntil(next);
+  }
+}
+
+// A driver may wait for its work as it shuts down. A process that was told to end must not then
+// wait for a hold to be lifted.
+void Reporter::Quit() {
+  if (Inert()) return;
+  BecomeInert();
+  std::unique_lock lock(mutex_);
+  const std::vector<Tenant*> tenants = tenants_;
+  lock.unlock();
+  for (Tenant* tenant : tenants) tenant->Quit();
+}
+
+}  // namespace weir

@@ -1,0 +1,38 @@
+#ifndef WEIR_INTERPOSER_TENANT_REPORTER_H_
+#define WEIR_INTERPOSER_TENANT_REPORTER_H_
+
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "interposer/base/bell.h"
+#include "interposer/link/abi.h"
+
+namespace weir {
+
+class Tenant;
+
+// The process's tenants, and the one thread that gives each its turn to connect, watch its lease
+// and report. The first Join loads the link library and starts that thread.
+class Reporter {
+ public:
+  static Reporter& Get();
+
+  Tenant& Join(const std::string& device_id, const std::string& device_name);
+  void NoteUnknownCall(std::string_view name);
+
+ private:
+  void Run(link::Attend attend);
+  void Quit();
+
+  Bell bell_;
+  std::mutex mutex_;
+  bool running_ = false;
+  std::vector<Tenant*> tenants_;
+  std::vector<std::string> unknown_calls_;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_INTERPOSER_TENANT_REPORTER_H_

@@ -1,0 +1,107 @@
+// A tenant is this process on one device. It applies the daemon's grants to its backends, and tells
+// the daemon what they are doing.
+//
+// Grants arrive on the link's thread. The reporter thread (reporter.h) watches the lease and sends
+// reports. Neither ever waits on a driver. The program's threads use only Join, Add and the
+// lock-free calls below them.
+
+#ifndef WEIR_INTERPOSER_TENANT_TENANT_H_
+#define WEIR_INTERPOSER_TENANT_TENANT_H_
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "interposer/base/bell.h"
+#include "interposer/link/abi.h"
+#include "interposer/nvidia/controls.h"
+#include "interposer/tenant/activity.h"
+#include "interposer/tenant/backend.h"
+
+namespace weir {
+
+class Tenant final : public link::Listener {
+ public:
+  // Call it each time the program has made a context on the device. The first call joins the
+  // daemon, without waiting for it: the gates stay closed until it answers or proves absent.
+  static Tenant& Join(const std::string& device_id, const std::string& device_name);
+
+  // Names a call that may put work on a device past weir, for `weir status`. Joins nothing.
+  static void NoteUnknownCall(std::string_view name);
+
+  // Closes the backend at once if the tenant is held. Hold none of the backend's locks.
+  void Add(Backend* backend);
+
+  // Shows a trouble in `weir status`. Hold none of a backend's locks.
+  void Note(std::string_view note);
+
+  // Call it for each command, once Look() would count the command and before the real call, which
+  // may block.
+  void Submitting() {
+    if (listening_.load()) [[unlikely]]
+      Resume();
+  }
+
+  // Call it when Progress::pending or Progress::running may have turned false.
+  void Progressed();
+
+  // Device time in a batch.
+  absl::Duration batch() const { return absl::Microseconds(batch_us_.load()); }
+
+  // Whether somebody waits for this tenant's work to end. A backend that has to poll for completion
+  // then does so several times a millisecond, and otherwise some tens of times a second.
+  bool urgent() const { return urgent_.load(); }
+
+ private:
+  friend class Reporter;
+
+  Tenant(link::Hello hello, Bell& reporter_bell);
+
+  void OnGrant(const link::Grant& grant) override;
+  void OnLost() override;
+
+  // The reporter's turn. Returns when it wants the next.
+  absl::Time Tick(absl::Time now, link::Attend attend, const std::vector<std::string>& unknown);
+  void Quit();
+  void FailOpen();
+
+  void Resume();
+  void Connect(absl::Time now, link::Attend attend);
+  void Apply(const link::Grant& grant);
+  link::Report Observe(absl::Time now);
+
+  const link::Hello hello_;
+  const std::string socket_path_;
+  Bell& bell_;
+  nvidia::Controls controls_;
+
+  // Set while the reporter wants to hear of the next command.
+  std::atomic<bool> listening_{true};
+  std::atomic<bool> urgent_{false};
+  std::atomic<uint32_t> batch_us_{0};
+  std::atomic<int64_t> resumed_ns_{0};
+  std::atomic<int64_t> progressed_ns_{0};
+
+  // Only the reporter's.
+  link::Channel* channel_ = nullptr;
+  absl::Time connect_at_ = absl::InfinitePast();
+  link::Report sent_;
+  absl::Time sent_at_ = absl::InfinitePast();
+  Activity activity_;
+
+  std::mutex mutex_;
+  std::vector<Backend*> backends_;
+  link::Grant grant_;
+  absl::Time lease_end_ = absl::InfiniteFuture();
+  uint64_t quiet_ = 0;
+  std::string note_;
+  bool lost_ = false;
+  bool quitting_ = false;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_INTERPOSER_TENANT_TENANT_H_
