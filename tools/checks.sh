@@ -17,7 +17,7 @@ on_files() {
     -type f \( "${patterns[@]:1}" \) -print0 | xargs -0 -r "${@:2}"
 }
 
-on_cpp() { on_files '*.c' '*.cc' '*.h' '*.proto' -- "$@"; }
+on_cpp() { on_files '*.c' '*.cc' '*.h' '*.inc' '*.proto' -- "$@"; }
 on_starlark() { on_files BUILD WORKSPACE '*.bzl' '*.BUILD' -- "$@"; }
 
 # Tests carry no type annotations.

@@ -18,7 +18,7 @@ def weir_shared_library(name, exports = None, linkopts = [], deps = [], **kwargs
       deps: as for cc_binary.
       **kwargs: as for cc_binary.
     """
-    linkopts = linkopts + ["-Wl,-z,defs", "-Wl,--exclude-libs,ALL", "-Wl,-soname," + name]
+    linkopts = linkopts + ["-Wl,--as-needed", "-Wl,-z,defs", "-Wl,--exclude-libs,ALL", "-Wl,-soname," + name]
     if exports:
         linkopts = linkopts + ["-Wl,--version-script=$(location %s)" % exports]
         deps = deps + [exports]

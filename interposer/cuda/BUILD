@@ -2,4 +2,52 @@ load("//tools:rules.bzl", "weir_library")
 
 package(default_visibility = ["//interposer:__subpackages__"])
 
-weir_library(name = "hooks")
+weir_library(
+    name = "board",
+    srcs = ["board.cc"],
+    hdrs = [
+        "board.h",
+        "lane.h",
+    ],
+    deps = ["//interposer/tenant:activity"],
+)
+
+weir_library(
+    name = "streams",
+    srcs = [
+        "context.cc",
+        "device.cc",
+        "driver.cc",
+        "registry.cc",
+        "stream.cc",
+    ],
+    hdrs = [
+        "api.h",
+        "context.h",
+        "device.h",
+        "driver.h",
+        "registry.h",
+        "stream.h",
+    ],
+    deps = [
+        ":board",
+        "//interposer/base",
+        "//interposer/hook",
+        "//interposer/tenant",
+        "@cuda//:headers",
+    ],
+)
+
+weir_library(
+    name = "hooks",
+    srcs = [
+        "hooks.cc",
+        "shapes.cc",
+    ],
+    hdrs = [
+        "shapes.h",
+        "table.inc",
+    ],
+    deps = [":streams"],
+    alwayslink = True,
+)

@@ -1,0 +1,88 @@
+#include "interposer/cuda/context.h"
+
+#include <sys/mman.h>
+
+#include "interposer/base/process.h"
+#include "interposer/cuda/driver.h"
+
+namespace weir::cuda {
+namespace {
+
+constexpr size_t kBlockSlots = 1024;
+constexpr size_t kBlockBytes = kBlockSlots * sizeof(Words);
+
+// The memory is weir's own and is only lent to the driver, so that a gate can be opened at any
+// moment, even while its context is being destroyed. It is never unmapped: if the driver had kept
+// the address registered, the program could not later register memory of its own there.
+class Blocks {
+ public:
+  Words* Take() {
+    const std::lock_guard lock(mutex_);
+    if (!spare_.empty()) {
+      Words* block = spare_.back();
+      spare_.pop_back();
+      return block;
+    }
+    // Shared, so that a fork does not move the parent's pages from under the device.
+    void* block =
+        mmap(nullptr, kBlockBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return block != MAP_FAILED ? static_cast<Words*>(block) : nullptr;
+  }
+
+  void Keep(Words* block) {
+    const std::lock_guard lock(mutex_);
+    spare_.push_back(block);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Words*> spare_;
+};
+
+}  // namespace
+
+Context::~Context() {
+  for (Words* block : blocks_) Single<Blocks>().Keep(block);
+}
+
+bool Context::Grow() {
+  const OwnCalls own(handle_);
+  Words* block = nullptr;
+  CUresult result = CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+  for (int tries = 0; tries < 8 && result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED; ++tries) {
+    block = Single<Blocks>().Take();
+    if (block == nullptr) return false;
+    result = driver().cuMemHostRegister_v2(block, kBlockBytes, CU_MEMHOSTREGISTER_DEVICEMAP);
+  }
+  CUdeviceptr on_device = 0;
+  if (result == CUDA_SUCCESS) result = driver().cuMemHostGetDevicePointer_v2(&on_device, block, 0);
+  if (result != CUDA_SUCCESS) {
+    Single<Blocks>().Keep(block);
+    return false;
+  }
+  const std::lock_guard lock(mutex_);
+  blocks_.push_back(block);
+  for (size_t i = kBlockSlots; i-- > 0;) {
+    free_.push_back({.words = block + i, .on_device = on_device + i * sizeof(Words)});
+  }
+  return true;
+}
+
+std::optional<Context::Slot> Context::Borrow() {
+  do {
+    const std::lock_guard lock(mutex_);
+    if (!free_.empty()) {
+      const Slot slot = free_.back();
+      free_.pop_back();
+      return slot;
+    }
+  } while (Grow());
+  return std::nullopt;
+}
+
+void Context::Return(const Slot& slot) {
+  const std::lock_guard lock(mutex_);
+  free_.push_back(slot);
+}
+
+}  // namespace weir::cuda

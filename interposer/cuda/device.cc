@@ -1,0 +1,130 @@
+#include "interposer/cuda/device.h"
+
+#include <sched.h>
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "interposer/base/clock.h"
+#include "interposer/base/process.h"
+#include "interposer/cuda/driver.h"
+#include "interposer/cuda/stream.h"
+#include "interposer/hook/hook.h"
+
+namespace weir::cuda {
+namespace {
+
+constexpr absl::Duration kUrgentTick = absl::Microseconds(300);
+constexpr absl::Duration kLazyTick = absl::Milliseconds(20);
+
+struct Devices {
+  std::mutex mutex;
+  std::map<Tenant*, Device*> by_tenant;
+};
+
+// As nvidia-smi writes it.
+std::string DeviceId(const CUuuid& uuid) {
+  std::string id = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) id += '-';
+    const auto byte = static_cast<unsigned char>(uuid.bytes[i]);
+    id += "0123456789abcdef"[byte / 16];
+    id += "0123456789abcdef"[byte % 16];
+  }
+  return id;
+}
+
+}  // namespace
+
+Device* Device::Join(CUdevice ordinal) {
+  CUuuid uuid{};
+  char name[256] = "";
+  if (Driver::Get() == nullptr || driver().cuDeviceGetUuid_v2(&uuid, ordinal) != CUDA_SUCCESS) {
+    return nullptr;
+  }
+  driver().cuDeviceGetName(name, sizeof name - 1, ordinal);
+  Tenant& tenant = Tenant::Join(DeviceId(uuid), name);
+
+  auto& devices = Single<Devices>();
+  const std::lock_guard lock(devices.mutex);
+  Device*& device = devices.by_tenant[&tenant];
+  if (device == nullptr) {
+    device = new Device(tenant);
+    tenant.Add(device);
+    StartThread("weir-probe", [prober = device] { prober->RunProber(); });
+  }
+  return device;
+}
+
+void Device::Complete(std::span<const Board::Work> work) {
+  bool more = true;
+  const absl::Time now = Now();
+  for (const auto& [lane, ticket] : work) more = board_.Complete(*lane, ticket, now);
+  if (more) {
+    ProbeSoon();
+  } else {
+    tenant_.Progressed();
+  }
+}
+
+void Device::ProbeSoon() {
+  if (!tenant_.urgent() || prober_idle_.load()) return;
+  probe_eagerly_.store(true);
+  prober_bell_.Ring();
+}
+
+void Device::Open() { board_.Open(Now()); }
+
+void Device::Close() { board_.Close(Now()); }
+
+Progress Device::Look() {
+  const Board::State state = board_.Look(Now());
+  if (state.pending && (prober_idle_.load() || (tenant_.urgent() && !prober_urgent_.load()))) {
+    prober_bell_.Ring();
+  }
+  const uint64_t launches = launches_.load();
+  return {.pending = state.pending,
+          .running = state.running,
+          .launches = launches,
+          .commands = launches + others_.load()};
+}
+
+void Device::Quit() {
+  quitting_.store(true);
+  const absl::Time deadline = Now() + absl::Seconds(1);
+  while (prober_in_driver_.load() && Now() < deadline) sched_yield();
+}
+
+void Device::Probe(bool eager) {
+  for (const auto& [lane, ticket] : board_.Probeworthy(eager)) {
+    const std::unique_lock lock(probing_, std::try_to_lock);
+    if (!lock) return;
+    prober_in_driver_.store(true);
+    if (!quitting_.load()) static_cast<Stream&>(*lane).Probe(ticket);
+    prober_in_driver_.store(false);
+  }
+}
+
+void Device::RunProber() {
+  const InsideHook inside;
+  Board::State before;
+  while (!quitting_.load()) {
+    Probe(probe_eagerly_.exchange(false));
+    // Raised before the look, so that Look either rings or has its work seen here.
+    prober_idle_.store(true);
+    const Board::State state = board_.Look(Now());
+    if (state.pending) prober_idle_.store(false);
+    if (!state.open && !state.running && (before.running || tenant_.urgent())) tenant_.Progressed();
+    if (before.pending && !state.pending) tenant_.Progressed();
+    before = state;
+
+    // A thread of the program that waits for the work will say when it ends.
+    const bool urgent = tenant_.urgent() && (waiters_.load() == 0 || !state.open);
+    prober_urgent_.store(urgent);
+    const absl::Duration tick = urgent ? kUrgentTick : kLazyTick;
+    prober_bell_.WaitUntil(state.pending ? Now() + tick : absl::InfiniteFuture());
+  }
+}
+
+}  // namespace weir::cuda

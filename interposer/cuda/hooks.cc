@@ -1,0 +1,79 @@
+// Turns table.inc into exports, and hooks cuGetProcAddress, through which the CUDA runtime and
+// NVIDIA's libraries get every driver function.
+
+#include <string_view>
+
+#include "interposer/cuda/api.h"
+#include "interposer/cuda/shapes.h"
+#include "interposer/hook/hook.h"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+namespace weir::cuda {
+namespace {
+
+struct Variant {
+  std::string_view symbol;
+  int since;
+  Null null;
+  void* (*wrap)(void* real);
+
+  // Whether cuGetProcAddress knows it by this name: the symbol without _v2 or _ptsz.
+  bool IsNamed(std::string_view name) const { return symbol.substr(0, symbol.find('_')) == name; }
+};
+
+const Variant* FindVariant(std::string_view name, int version, bool per_thread);
+
+struct FindsFunction : Shape {
+  template <class Real, class... Status>
+  static CUresult Call(Real real, const char* name, void** found, int version, cuuint64_t flags,
+                       Status... status) {
+    const CUresult result = real(name, found, version, flags, status...);
+    if (result != CUDA_SUCCESS || name == nullptr || *found == nullptr) return result;
+    const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+    const Variant* variant = FindVariant(name, version, per_thread);
+    if (variant == nullptr) return result;
+
+    // A toolkit newer than the table may have given the name new parameters.
+    void* known = *found;
+    if (version / 10 > CUDA_VERSION / 10) real(name, &known, CUDA_VERSION, flags, Status{}...);
+    if (known == *found) {
+      *found = variant->wrap(known);
+    } else {
+      Tenant::NoteUnknownCall(name);
+    }
+    return result;
+  }
+};
+
+#define WEIR_BOTH(symbol, suffix, since, shape)                    \
+  WEIR_VARIANT(symbol, since, Null::kLegacy, shape<Null::kLegacy>) \
+  WEIR_VARIANT(symbol##suffix, since, Null::kPerThread, shape<Null::kPerThread>)
+#define WEIR_ONE(symbol, since, shape) WEIR_VARIANT(symbol, since, Null::kLegacy, shape)
+
+#define WEIR_VARIANT(symbol, since, null, shape) \
+  WEIR_ROW(symbol, decltype(&::symbol), shape) WEIR_EXPORT(symbol)
+#include "interposer/cuda/table.inc"
+#undef WEIR_VARIANT
+
+constexpr Variant kVariants[] = {
+#define WEIR_VARIANT(symbol, since, null, shape) {#symbol, since, null, &Hook<row_##symbol>::Wrap},
+#include "interposer/cuda/table.inc"
+#undef WEIR_VARIANT
+};
+
+// The newest version that is not too new. Rows of one name come oldest first, each per-thread
+// variant after its plain one.
+const Variant* FindVariant(std::string_view name, int version, bool per_thread) {
+  const Variant* best = nullptr;
+  for (const Variant& variant : kVariants) {
+    if (variant.symbol.starts_with(name) && variant.IsNamed(name) && variant.since <= version &&
+        (per_thread || variant.null == Null::kLegacy)) {
+      best = &variant;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+}  // namespace weir::cuda

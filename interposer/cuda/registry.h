@@ -1,0 +1,58 @@
+// Which Stream and Context stand for the program's handles. Runs on the program's threads. The
+// driver reuses handles at once, so each is forgotten before the call that destroys it.
+
+#ifndef WEIR_INTERPOSER_CUDA_REGISTRY_H_
+#define WEIR_INTERPOSER_CUDA_REGISTRY_H_
+
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <vector>
+
+#include "interposer/cuda/api.h"
+#include "interposer/cuda/context.h"
+#include "interposer/cuda/stream.h"
+
+namespace weir::cuda {
+
+// The stream behind a created handle, CU_STREAM_LEGACY or CU_STREAM_PER_THREAD; made on first use.
+// Null if the driver knows no such stream: the program's call will then get the driver's error.
+// It stays valid until this thread's next call here.
+Stream* FindStream(CUstream handle);
+
+// Forgets a created stream. Null if weir never met it.
+std::shared_ptr<Stream> TakeStream(CUstream handle);
+
+// Null if weir has seen no work in it. A null handle means the current context.
+std::shared_ptr<Context> FindContext(CUcontext handle);
+
+// The program made this context with cuCtxCreate, so it survives its device's primary context.
+void NoteCreatedContext(CUcontext handle);
+
+// Spans a call that destroys contexts. Their gates work until the end, since the driver waits for
+// their work.
+class Teardown {
+ public:
+  // For one context, which is forgotten at once.
+  explicit Teardown(CUcontext handle);
+  // For a device's primary context, which is forgotten only if the caller says Forget.
+  explicit Teardown(CUdevice ordinal);
+  Teardown(const Teardown&) = delete;
+  Teardown& operator=(const Teardown&) = delete;
+  ~Teardown();
+
+  bool empty() const { return contexts_.empty(); }
+  void Forget();
+
+ private:
+  std::vector<std::shared_ptr<Context>> contexts_;
+  std::shared_lock<std::shared_mutex> prober_paused_;
+  bool forgotten_ = false;
+};
+
+// Held around retaining and releasing a primary context, whose handle can come back at once.
+std::mutex& PrimaryContextMutex(CUdevice ordinal);
+
+}  // namespace weir::cuda
+
+#endif  // WEIR_INTERPOSER_CUDA_REGISTRY_H_
