@@ -17,3 +17,19 @@ weir_proto(
     service = True,
     deps = [":tenant"],
 )
+
+weir_proto(
+    name = "control",
+    src = "control.proto",
+    deps = [":tenant"],
+)
+
+weir_proto(
+    name = "control_service",
+    src = "control.proto",
+    service = True,
+    deps = [
+        ":control",
+        ":tenant_service",
+    ],
+)

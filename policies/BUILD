@@ -1,0 +1,9 @@
+load("//tools:rules.bzl", "weir_library")
+
+package(default_visibility = ["//scheduler:__subpackages__"])
+
+weir_library(
+    name = "terms",
+    hdrs = ["terms.h"],
+    deps = ["//third_party:absl"],
+)

@@ -1,0 +1,33 @@
+// What a tenant is entitled to.
+
+#ifndef WEIR_POLICIES_TERMS_H_
+#define WEIR_POLICIES_TERMS_H_
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+
+namespace weir {
+
+struct Terms {
+  // Tenants of one priority form a tier. Higher runs first.
+  int priority = 0;
+  double weight = 1;
+  // The most of the device's time that it may use, even when nobody else wants it.
+  double cap = 1;
+  // How soon after its start each burst or request should be complete.
+  absl::Duration deadline = absl::InfiniteDuration();
+  // Bytes of device memory. Zero: no limit.
+  uint64_t memory = 0;
+
+  bool operator==(const Terms&) const = default;
+};
+
+// Those of the built-in classes.
+inline constexpr int kRealtimePriority = 100;
+inline constexpr int kNormalPriority = 0;
+inline constexpr int kBackgroundPriority = -100;
+
+}  // namespace weir
+
+#endif  // WEIR_POLICIES_TERMS_H_

@@ -1,0 +1,54 @@
+load("//tools:rules.bzl", "weir_binary", "weir_library")
+
+weir_library(
+    name = "client",
+    srcs = ["client.cc"],
+    hdrs = ["client.h"],
+    copts = ["-O1"],
+    deps = [
+        "//proto:control",
+        "//scheduler/base:system",
+        "//third_party:grpc",
+    ],
+)
+
+weir_library(
+    name = "launch",
+    srcs = ["launch.cc"],
+    hdrs = ["launch.h"],
+    deps = ["//scheduler/base:system"],
+)
+
+weir_library(
+    name = "commands",
+    srcs = [
+        "control.cc",
+        "run.cc",
+        "status.cc",
+    ],
+    hdrs = ["commands.h"],
+    copts = ["-O1"],
+    deps = [
+        ":client",
+        ":launch",
+        "//scheduler/base:claim",
+        "//scheduler/base:text",
+        "//scheduler/server:wire",
+    ],
+)
+
+weir_binary(
+    name = "weir",
+    srcs = ["main.cc"],
+    # Optimizing CLI11 triples the build time, and gains nothing.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    visibility = ["//scheduler:__pkg__"],
+    deps = [
+        ":commands",
+        ":launch",
+        "//scheduler/server:daemon",
+    ],
+)

@@ -1,0 +1,34 @@
+// What each command does once main.cc has parsed its arguments. An error becomes one line on
+// stderr.
+
+#ifndef WEIR_SCHEDULER_CLI_COMMANDS_H_
+#define WEIR_SCHEDULER_CLI_COMMANDS_H_
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "scheduler/base/claim.h"
+
+namespace weir {
+
+struct RunOptions {
+  Claim terms;
+  std::string name;
+  std::string job;
+  std::string device;
+  std::vector<std::string> command;
+};
+
+// Returns only on failure.
+absl::Status Run(const RunOptions& options);
+
+absl::Status ShowStatus(bool json);
+absl::Status Hold(pid_t pid, const std::string& timeout);
+absl::Status Release(pid_t pid);
+
+}  // namespace weir
+
+#endif  // WEIR_SCHEDULER_CLI_COMMANDS_H_

@@ -1,0 +1,41 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "scheduler/base/system.h"
+#include "scheduler/cli/client.h"
+#include "scheduler/cli/commands.h"
+
+namespace weir {
+namespace {
+
+proto::Target MakeTarget(pid_t pid) {
+  proto::Target target;
+  target.set_pid(pid);
+  const std::string variables = ReadFile(absl::StrCat("/proc/", pid, "/environ")).value_or("");
+  for (absl::string_view variable : absl::StrSplit(variables, '\0')) {
+    if (absl::ConsumePrefix(&variable, "WEIR_JOB=")) target.set_job(std::string(variable));
+  }
+  return target;
+}
+
+}  // namespace
+
+absl::Status Hold(pid_t pid, const std::string& timeout) {
+  const absl::StatusOr<absl::Duration> limit = ParseDuration(timeout);
+  if (!limit.ok() || *limit > absl::Minutes(10)) {
+    return absl::InvalidArgumentError("bad timeout: expected a time from 0s to 10min, not '" +
+                                      timeout + "'");
+  }
+  proto::HoldRequest request;
+  *request.mutable_target() = MakeTarget(pid);
+  request.set_timeout_ms(absl::ToInt64Milliseconds(*limit));
+  proto::Done done;
+  return CallDaemon("Hold", request, done, *limit + absl::Seconds(5));
+}
+
+absl::Status Release(pid_t pid) {
+  proto::Done done;
+  return CallDaemon("Release", MakeTarget(pid), done);
+}
+
+}  // namespace weir

@@ -1,0 +1,68 @@
+#include "scheduler/cli/launch.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "scheduler/base/system.h"
+
+namespace weir {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The dynamic loader splits LD_PRELOAD at spaces and colons, expands `$`, and has no quoting. Such
+// a path is reached through a link, in a folder that only this user can write.
+absl::StatusOr<std::string> PreloadablePath(const fs::path& library) {
+  if (library.native().find_first_of(" :$") == std::string::npos) return library.native();
+  const std::string folder = absl::StrCat("/tmp/weir-preload-", geteuid());
+  if (mkdir(folder.c_str(), 0755) == 0) chmod(folder.c_str(), 0755);
+  struct stat found{};
+  if (lstat(folder.c_str(), &found) != 0) return SystemError("cannot make " + folder);
+  if (!S_ISDIR(found.st_mode) || found.st_uid != geteuid() || (found.st_mode & 022) != 0) {
+    return absl::PermissionDeniedError(folder + " is not this user's own folder");
+  }
+  const std::string link = absl::StrCat(folder, "/libweir-", absl::Hex(hash_value(library)), ".so");
+  if (symlink(library.c_str(), link.c_str()) != 0 && errno != EEXIST) {
+    return SystemError("cannot make " + link);
+  }
+  return link;
+}
+
+}  // namespace
+
+fs::path InstalledFile(const std::string& name) {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib/weir" /
+         name;
+}
+
+absl::Status PreloadInterposer() {
+  const fs::path library = InstalledFile("libweir.so");
+  if (access(library.c_str(), R_OK) != 0) return SystemError("cannot read " + library.native());
+  const absl::StatusOr<std::string> path = PreloadablePath(library);
+  if (!path.ok()) return path.status();
+  const std::string before(absl::NullSafeStringView(std::getenv("LD_PRELOAD")));
+  const std::vector<std::string> loaded = absl::StrSplit(before, absl::ByAnyChar(" :"));
+  if (std::ranges::count(loaded, *path) == 0) {
+    // A sanitizer's runtime insists on coming first.
+    setenv("LD_PRELOAD", (before.empty() ? *path : before + ":" + *path).c_str(), 1);
+  }
+  return absl::OkStatus();
+}
+
+void Exec(const std::vector<std::string>& command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  const int status = errno == ENOENT ? 127 : 126;
+  Say(SystemError("cannot run " + command[0]).message());
+  std::_Exit(status);
+}
+
+}  // namespace weir

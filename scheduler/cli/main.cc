@@ -1,0 +1,130 @@
+// The `weir` command's arguments. This is the only file that includes CLI11, which is slow to
+// build.
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "scheduler/base/system.h"
+#include "scheduler/cli/commands.h"
+#include "scheduler/cli/launch.h"
+#include "scheduler/server/daemon.h"
+
+namespace weir {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+
+// Adds a command whose options are parsed into an `Options`, which `action` then gets.
+template <typename Options, typename Action>
+std::pair<CLI::App&, Options&> AddCommand(CLI::App& app, const char* name, const char* help,
+                                          Action action) {
+  auto options = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.callback([options, action] {
+    const absl::Status status = action(*options);
+    if (status.ok()) return;
+    Say(status.message());
+    throw CLI::RuntimeError(absl::IsInvalidArgument(status) ? kMisused : kFailed);
+  });
+  return {command, *options};
+}
+
+void AddTerms(CLI::App& command, Claim& claim) {
+  for (const TermSpec& term : TermSpecs()) {
+    const auto store = [&claim, &term](const std::string& value) { claim[term.name] = value; };
+    command.add_option_function<std::string>(std::string("--") + term.name, store, term.help)
+        ->type_name(term.placeholder)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+        ->group("Terms");
+  }
+}
+
+void AddPid(CLI::App& command, pid_t& pid) {
+  command.add_option("PID", pid, "A tenant, or the `weir run` that started it")->required();
+}
+
+void AddDaemon(CLI::App& app) {
+  auto [command, options] =
+      AddCommand<DaemonOptions>(app, "daemon", "Run the scheduler, in the foreground", RunDaemon);
+  options.socket = SocketPath();
+}
+
+// `program` is what came after "--".
+void AddRun(CLI::App& app, const std::vector<std::string>& program) {
+  auto [command, options] = AddCommand<RunOptions>(app, "run", "Run a program under weir", Run);
+  options.command = program;
+  AddTerms(command, options.terms);
+  command.add_option("--name", options.name, "Its name in `weir status`")->type_name("S");
+  command.add_option("--job", options.job, "Run it together with your other tenants of this job")
+      ->type_name("S");
+  command.add_option("--device", options.device, "Show it only this device: a UUID, index or id")
+      ->type_name("ID");
+  command.footer(
+      "The program and its arguments follow --, as in:\n"
+      "  weir run --class background -- python train.py");
+}
+
+void AddStatus(CLI::App& app) {
+  auto [command, json] =
+      AddCommand<bool>(app, "status", "Show the tenants, and why any is held", ShowStatus);
+  command.add_flag("--json", json, "Print JSON");
+}
+
+void AddHold(CLI::App& app) {
+  struct Options {
+    pid_t pid = 0;
+    std::string timeout = "10s";
+  };
+  auto [command, options] =
+      AddCommand<Options>(app, "hold", "Keep a tenant's job off the device until it is released",
+                          [](const Options& given) { return Hold(given.pid, given.timeout); });
+  AddPid(command, options.pid);
+  command.add_option("--timeout", options.timeout, "How long to wait for it to confirm")
+      ->type_name("10s");
+}
+
+void AddRelease(CLI::App& app) {
+  auto [command, pid] = AddCommand<pid_t>(app, "release", "End a hold", Release);
+  AddPid(command, pid);
+}
+
+int Main(std::vector<std::string> words) {
+  if (!words.empty() && words[0] == "demo") {
+    words[0] = InstalledFile("weir-demo");
+    Exec(words);
+  }
+  // CLI11 would rewrite some of a program's arguments, such as "[a,b]".
+  const auto dashes = std::ranges::find(words, "--");
+  const std::vector<std::string> program(dashes + (dashes != words.end()), words.end());
+  words.erase(dashes, words.end());
+
+  CLI::App app("weir shares a GPU among unmodified programs, by priority.", "weir");
+  app.footer("WEIR_SOCKET names the daemon's socket; the default is /run/weir/weir.sock.");
+  app.require_subcommand(0, 1);
+  AddDaemon(app);
+  AddRun(app, program);
+  AddStatus(app);
+  AddHold(app);
+  AddRelease(app);
+  app.add_subcommand("demo", "Show what weir does, on this machine's device");
+
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    if (!app.get_subcommands().empty()) return 0;
+    Say("a command is required: see weir --help");
+  } catch (const CLI::RuntimeError& failure) {
+    return failure.get_exit_code();
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    const bool bare = app.got_subcommand("run") && program.empty();
+    Say(std::string(error.what()) + (bare ? " (put -- before the program)" : " (see --help)"));
+  }
+  return kMisused;
+}
+
+}  // namespace
+}  // namespace weir
+
+int main(int argc, char** argv) { return weir::Main({argv + 1, argv + argc}); }

@@ -1,0 +1,96 @@
+load("//tools:rules.bzl", "weir_library")
+
+package(default_visibility = [
+    "//scheduler:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+weir_library(
+    name = "loop",
+    srcs = ["loop.cc"],
+    hdrs = ["loop.h"],
+    deps = ["//scheduler/base:system"],
+)
+
+weir_library(
+    name = "peer",
+    srcs = ["peer.cc"],
+    hdrs = ["peer.h"],
+    deps = ["//scheduler/base:system"],
+)
+
+weir_library(
+    name = "listener",
+    srcs = ["listener.cc"],
+    hdrs = ["listener.h"],
+    deps = [
+        ":loop",
+        ":peer",
+    ],
+)
+
+weir_library(
+    name = "access",
+    srcs = ["access.cc"],
+    hdrs = ["access.h"],
+    deps = [
+        ":peer",
+        "//scheduler/base:claim",
+    ],
+)
+
+weir_library(
+    name = "wire",
+    srcs = ["wire.cc"],
+    hdrs = ["wire.h"],
+    deps = [
+        "//proto:tenant",
+        "//scheduler/base:claim",
+        "//scheduler/core",
+    ],
+)
+
+weir_library(
+    name = "overrides",
+    srcs = ["overrides.cc"],
+    hdrs = ["overrides.h"],
+    deps = [
+        ":peer",
+        ":wire",
+        "//proto:control",
+    ],
+)
+
+weir_library(
+    name = "node",
+    srcs = [
+        "node.cc",
+        "node_control.cc",
+        "node_status.cc",
+    ],
+    hdrs = ["node.h"],
+    deps = [
+        ":access",
+        ":loop",
+        ":overrides",
+        ":wire",
+        "//proto:control",
+        "//scheduler/core",
+    ],
+)
+
+weir_library(
+    name = "daemon",
+    srcs = [
+        "daemon.cc",
+        "rpc.cc",
+        "rpc.h",
+    ],
+    hdrs = ["daemon.h"],
+    deps = [
+        ":listener",
+        ":node",
+        "//proto:control_service",
+        "//proto:tenant_service",
+    ],
+)

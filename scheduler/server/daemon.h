@@ -1,0 +1,23 @@
+// `weir daemon`: puts the server's parts together.
+
+#ifndef WEIR_SCHEDULER_SERVER_DAEMON_H_
+#define WEIR_SCHEDULER_SERVER_DAEMON_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace weir {
+
+struct DaemonOptions {
+  std::string socket;
+  // Empty: the one that an operator last chose, or else the default.
+  std::string policy;
+};
+
+// Returns only if it cannot start. SIGTERM and SIGINT end the process, with status 0.
+absl::Status RunDaemon(const DaemonOptions& options);
+
+}  // namespace weir
+
+#endif  // WEIR_SCHEDULER_SERVER_DAEMON_H_

@@ -1,0 +1,56 @@
+#include "scheduler/server/loop.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir {
+
+Loop::Watch::Watch(Loop& loop, Fd fd, uint32_t events, std::function<void()> callback)
+    : loop_(loop), fd_(std::move(fd)), key_(++loop.last_key_) {
+  loop_.callbacks_[key_] = std::move(callback);
+  epoll_event event{.events = events, .data = {.u64 = key_}};
+  epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_ADD, fd_.get(), &event);
+}
+
+Loop::Watch::~Watch() {
+  // Closing is not enough where the descriptor has a duplicate.
+  epoll_ctl(loop_.epoll_.get(), EPOLL_CTL_DEL, fd_.get(), nullptr);
+  loop_.callbacks_.erase(key_);
+}
+
+Loop::Timer::Timer(Loop& loop, std::function<void()> callback)
+    : watch_(loop, Fd(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)), EPOLLIN,
+             [this, callback = std::move(callback)] {
+               uint64_t expirations = 0;
+               if (read(watch_.fd(), &expirations, sizeof expirations) < 0) return;
+               set_for_ = absl::InfiniteFuture();
+               callback();
+             }) {}
+
+void Loop::Timer::WakeBy(absl::Time time) {
+  if (time >= set_for_) return;
+  set_for_ = time;
+  // Zero would disarm it.
+  const itimerspec setting{.it_interval = {},
+                           .it_value = absl::ToTimespec(std::max(time, absl::FromUnixNanos(1)))};
+  timerfd_settime(watch_.fd(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+Loop::Loop() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {}
+
+void Loop::Run() {
+  while (true) {
+    epoll_event event{};
+    if (epoll_wait(epoll_.get(), &event, 1, -1) != 1) continue;
+    const std::lock_guard lock(mutex_);
+    if (const auto found = callbacks_.find(event.data.u64); found != callbacks_.end()) {
+      const std::function<void()> callback = found->second;
+      callback();
+    }
+  }
+}
+
+}  // namespace weir

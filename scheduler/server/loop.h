@@ -1,0 +1,62 @@
+// The daemon's event loop, apart from gRPC's: descriptors and one exact timer.
+//
+// The daemon has two threads, this loop's and the one that serves gRPC's completion queue. Each
+// takes the loop's lock and handles its event to the end, so the rest of the server is written as
+// for one thread, and no event waits for a second thread to wake. gRPC's own timers would not do:
+// they count in milliseconds.
+
+#ifndef WEIR_SCHEDULER_SERVER_LOOP_H_
+#define WEIR_SCHEDULER_SERVER_LOOP_H_
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "absl/time/time.h"
+#include "scheduler/base/system.h"
+
+namespace weir {
+
+class Loop {
+ public:
+  // Calls back for as long as it lives. It may be destroyed by its own callback.
+  class Watch {
+   public:
+    // `events` are epoll's.
+    Watch(Loop& loop, Fd fd, uint32_t events, std::function<void()> callback);
+    Watch(const Watch&) = delete;
+    ~Watch();
+    int fd() const { return fd_.get(); }
+
+   private:
+    Loop& loop_;
+    Fd fd_;
+    uint64_t key_;
+  };
+
+  class Timer {
+   public:
+    Timer(Loop& loop, std::function<void()> callback);
+    // Calls back at this monotonic time, or earlier if an earlier time is still set.
+    void WakeBy(absl::Time time);
+
+   private:
+    Watch watch_;
+    absl::Time set_for_ = absl::InfiniteFuture();
+  };
+
+  Loop();
+  std::mutex& mutex() { return mutex_; }
+  [[noreturn]] void Run();
+
+ private:
+  std::mutex mutex_;
+  Fd epoll_;
+  // Keys are never reused, so a stale event finds nothing.
+  std::map<uint64_t, std::function<void()>> callbacks_;
+  uint64_t last_key_ = 0;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_SCHEDULER_SERVER_LOOP_H_

@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "scheduler/server/node.h"
+#include "scheduler/server/wire.h"
+
+namespace weir {
+namespace {
+
+constexpr absl::Duration kLongestHoldWait = absl::Minutes(10);
+constexpr size_t kMostPendingHolds = 1024;
+
+}  // namespace
+
+absl::StatusOr<proto::Done> Node::Check(const Peer& peer, const proto::CheckRequest& request) {
+  const absl::StatusOr<Admission> admission = access_.Admit(peer, Decode(request.terms()));
+  if (!admission.ok()) return admission.status();
+  return proto::Done();
+}
+
+absl::StatusOr<Node::Selection> Node::Select(const Peer& peer, const proto::Target& target) const {
+  const pid_t pid = target.pid();
+  const auto is_process = [&](const auto& entry) { return entry.second.peer.process.pid == pid; };
+  const std::string default_job = absl::StrCat("run-", pid, "-");
+  const auto was_started_by = [&](const auto& entry) {
+    const std::string& job = entry.second.job_name;
+    return !job.empty() && (job == target.job() || absl::StartsWith(job, default_job)) &&
+           DescendsFrom(entry.second.peer.process.pid, pid);
+  };
+  auto found = std::ranges::find_if(tenants_, is_process);
+  if (found == tenants_.end()) found = std::ranges::find_if(tenants_, was_started_by);
+  const std::optional<ProcessInfo> process = InspectProcess(pid);
+  if (found == tenants_.end() || !process) {
+    return absl::NotFoundError(absl::StrCat(
+        "process ", pid, process ? " is not a tenant: see weir status" : " does not exist"));
+  }
+  if (found->second.peer.uid != peer.uid && !access_.IsAdmin(peer)) {
+    return absl::PermissionDeniedError(absl::StrCat("process ", pid, " belongs to another user"));
+  }
+  Selection selection{.job = found->second.job, .tenants = {}, .processes = {process->id}};
+  for (const auto& [id, tenant] : tenants_) {
+    if (tenant.job != selection.job) continue;
+    selection.tenants.insert(id);
+    selection.processes.insert(tenant.peer.process);
+  }
+  return selection;
+}
+
+absl::Status Node::Order(const Selection& selection, const Override& order) {
+  absl::Status saved = overrides_.Put(selection.job, order, selection.processes);
+  for (const TenantId id : selection.tenants) Readmit(id);
+  Settle();
+  return saved;
+}
+
+void Node::Hold(const Peer& peer, const proto::HoldRequest& request,
+                const Reply<proto::Done>& reply) {
+  const absl::StatusOr<Selection> selection = Select(peer, request.target());
+  if (!selection.ok()) return reply(selection.status());
+  if (pending_holds_.size() >= kMostPendingHolds) {
+    return reply(absl::ResourceExhaustedError("too many holds are waiting to be confirmed"));
+  }
+  Override order = overrides_.Find(selection->job);
+  order.held = true;
+  order.held_by_admin = order.held_by_admin || access_.IsAdmin(peer);
+  if (const absl::Status status = Order(*selection, order); !status.ok()) return reply(status);
+
+  const absl::Time now = MonotonicNow();
+  const absl::Duration wait = std::min(absl::Milliseconds(request.timeout_ms()), kLongestHoldWait);
+  pending_holds_.push_back({selection->tenants, now + wait, reply});
+  SettleHolds(now);
+}
+
+void Node::SettleHolds(absl::Time now) {
+  pending_holds_.remove_if([&](PendingHold& hold) {
+    std::erase_if(hold.unconfirmed,
+                  [&](TenantId id) { return !tenants_.contains(id) || core_.Inspect(id).quiet; });
+    if (hold.unconfirmed.empty()) {
+      hold.reply(proto::Done());
+      return true;
+    }
+    const Tenant& late = tenants_.at(*hold.unconfirmed.begin());
+    if (!overrides_.Find(late.job).held) {
+      hold.reply(absl::AbortedError("it was released before it confirmed the hold"));
+    } else if (now >= hold.deadline) {
+      hold.reply(absl::AbortedError(absl::StrCat(
+          "process ", late.peer.process.pid, " did not confirm in time: it is stopped, or still ",
+          "in a long kernel; the hold stays until weir release")));
+    } else {
+      timer_.WakeBy(hold.deadline);
+      return false;
+    }
+    return true;
+  });
+}
+
+absl::StatusOr<proto::Done> Node::Release(const Peer& peer, const proto::Target& target) {
+  const absl::StatusOr<Selection> selection = Select(peer, target);
+  if (!selection.ok()) return selection.status();
+  Override order = overrides_.Find(selection->job);
+  if (order.held_by_admin && !access_.IsAdmin(peer)) {
+    return absl::PermissionDeniedError("an admin placed this hold, and only an admin may lift it");
+  }
+  order.held = order.held_by_admin = false;
+  if (const absl::Status status = Order(*selection, order); !status.ok()) return status;
+  return proto::Done();
+}
+
+}  // namespace weir

@@ -1,0 +1,60 @@
+#include "scheduler/server/peer.h"
+
+#include <sys/socket.h>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "scheduler/base/system.h"
+
+namespace weir {
+
+std::optional<ProcessInfo> InspectProcess(pid_t pid) {
+  const absl::StatusOr<std::string> stat = ReadFile(absl::StrCat("/proc/", pid, "/stat"));
+  if (!stat.ok()) return {};
+  // The second field is the program's name in brackets, and may hold anything.
+  const std::vector<std::string> rest = absl::StrSplit(stat->substr(stat->rfind(')') + 1), ' ');
+  const auto field = [&](size_t number, auto* value) {
+    return number - 2 < rest.size() && absl::SimpleAtoi(rest[number - 2], value);
+  };
+  ProcessInfo info{.id = {.pid = pid}};
+  if (field(4, &info.parent) && field(19, &info.nice) && field(22, &info.id.start_time))
+    return info;
+  return {};
+}
+
+bool IsAlive(const ProcessId& process) {
+  const std::optional<ProcessInfo> info = InspectProcess(process.pid);
+  return info && info->id == process;
+}
+
+bool DescendsFrom(pid_t pid, pid_t ancestor) {
+  constexpr int kMostGenerations = 64;
+  for (int generation = 0; generation < kMostGenerations; ++generation) {
+    const std::optional<ProcessInfo> info = InspectProcess(pid);
+    if (!info) return false;
+    if (info->parent == ancestor) return true;
+    pid = info->parent;
+  }
+  return false;
+}
+
+std::optional<Peer> PeerOf(int socket) {
+  ucred credentials{};
+  socklen_t size = sizeof credentials;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) return {};
+  Peer peer{.process = {.pid = credentials.pid}, .uid = credentials.uid, .groups = {}};
+  if (const auto info = InspectProcess(credentials.pid)) peer.process = info->id;
+
+  // The first call only learns the size.
+  size = 0;
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  peer.groups.resize(size / sizeof(gid_t));
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, peer.groups.data(), &size) != 0) {
+    peer.groups.clear();
+  }
+  peer.groups.push_back(credentials.gid);
+  return peer;
+}
+
+}  // namespace weir

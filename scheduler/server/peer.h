@@ -1,0 +1,46 @@
+// Who is at the other end of a connection. All of it comes from the kernel, so it can be trusted.
+
+#ifndef WEIR_SCHEDULER_SERVER_PEER_H_
+#define WEIR_SCHEDULER_SERVER_PEER_H_
+
+#include <sys/types.h>
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace weir {
+
+// Unlike a pid, it is never reused within one boot.
+struct ProcessId {
+  // Zero for a process outside the daemon's pid namespace.
+  pid_t pid = 0;
+  uint64_t start_time = 0;
+
+  auto operator<=>(const ProcessId&) const = default;
+};
+
+struct ProcessInfo {
+  ProcessId id;
+  pid_t parent = 0;
+  int nice = 0;
+};
+
+// From /proc. Nothing if the process is gone or hidden.
+std::optional<ProcessInfo> InspectProcess(pid_t pid);
+bool IsAlive(const ProcessId& process);
+bool DescendsFrom(pid_t pid, pid_t ancestor);
+
+struct Peer {
+  ProcessId process;
+  uid_t uid = 0;
+  // The primary one included.
+  std::vector<gid_t> groups;
+};
+
+std::optional<Peer> PeerOf(int socket);
+
+}  // namespace weir
+
+#endif  // WEIR_SCHEDULER_SERVER_PEER_H_
