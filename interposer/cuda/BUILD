@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = ["//interposer:__subpackages__"])
 
@@ -50,4 +50,10 @@ weir_library(
     ],
     deps = [":streams"],
     alwayslink = True,
+)
+
+weir_test(
+    name = "board_test",
+    srcs = ["board_test.cc"],
+    deps = [":board"],
 )

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = ["//interposer:__subpackages__"])
 
@@ -31,4 +31,10 @@ weir_library(
         "//interposer/hook",
     ],
     alwayslink = True,
+)
+
+weir_test(
+    name = "channels_test",
+    srcs = ["channels_test.cc"],
+    deps = [":nvidia"],
 )

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = ["//interposer:__subpackages__"])
 
@@ -34,4 +34,10 @@ weir_library(
         "//interposer/link:abi",
         "//interposer/nvidia",
     ],
+)
+
+weir_test(
+    name = "activity_test",
+    srcs = ["activity_test.cc"],
+    deps = [":activity"],
 )

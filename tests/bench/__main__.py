@@ -1,0 +1,112 @@
+"""Measures PyTorch tenants alone, under the driver's own sharing, and under weir."""
+
+import argparse
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from .crew import BenchError, Crew, WeirCrew, mps_crew
+from .measure import Plan, load, measure
+from .suites import SUITES, Suite
+from .table import table
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="weir bench",
+        description=__doc__,
+        epilog="suites:\n" + "\n".join(f"  {name:8} {s.about}" for name, s in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help="default: pairs alone equals")
+    add("--weir", default="dist/bin/weir", help="the weir program to measure")
+    add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--requests", type=positive, default=1000, help="behind each p99 (default 1000)")
+    add("--seconds", type=positive, default=6, help="for a case with no server (default 6)")
+    add("--rounds", type=positive, default=5, help="interleaved rounds (default 5)")
+    add(
+        "--peer-time",
+        type=float,
+        default=1,
+        metavar="PART",
+        help="cut other modes off after this part of the server's time alone (default 1)",
+    )
+    add("--mps", action="store_true", help="also measure MPS with client priority")
+    add(
+        "--peer",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("NAME", "HIGH", "LOW"),
+        help="also measure a peer: command prefixes for realtime tenants and for the others",
+    )
+    options = parser.parse_args()
+    options.suites = options.suites or ["pairs", "alone", "equals"]
+    for name in set(options.suites) - set(SUITES):
+        parser.error(f"no suite is called {name!r}; choose from {', '.join(SUITES)}")
+    if not os.access(options.weir, os.X_OK):
+        parser.error(f"{options.weir} is not a program; run ./dev build, or give --weir")
+    return options
+
+
+def start_crews(stack: ExitStack, suite: Suite, options: argparse.Namespace) -> dict[str, Crew]:
+    crews = {"driver": Crew(stack, [[]] * len(suite.terms), os.environ)}
+    if suite.has_peers:
+        if options.mps:
+            crews["mps"] = mps_crew(stack, suite.terms)
+        for name, high, low in options.peer:
+            prefixes = [shlex.split(high if "realtime" in flags else low) for flags in suite.terms]
+            crews[name] = Crew(stack, prefixes, os.environ)
+    return crews | {"weir": WeirCrew(stack, options.weir, suite.terms)}
+
+
+def driver_version() -> str:
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()[0]
+
+
+def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
+    plan = Plan(options.rounds, options.requests, options.seconds, options.peer_time)
+    with ExitStack() as everything:
+        # All start now, so that their imports overlap and disturb no measurement.
+        stacks = {name: everything.enter_context(ExitStack()) for name in options.suites}
+        crews = {name: start_crews(stack, SUITES[name], options) for name, stack in stacks.items()}
+        for name, stack in stacks.items():
+            with stack:
+                results["machine"] = load(crews[name], SUITES[name]) | {"driver": driver_version()}
+                results["rows"] += measure(name, SUITES[name], crews[name], plan)
+                results["status"][name] = crews[name]["weir"].status()
+
+
+def main() -> None:
+    options = parse()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    results: dict[str, Any] = {"command": sys.argv[1:], "rows": [], "status": {}}
+    try:
+        run(options, results)
+    except (BenchError, OSError, subprocess.SubprocessError) as error:
+        sys.exit(f"weir bench: {error}")
+    finally:
+        # Suites that finished are kept, whatever became of the next.
+        if results["rows"]:
+            print(", ".join(f"{key} {value}" for key, value in results["machine"].items()))
+            print(table(results["rows"]))
+            if options.json:
+                options.json.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""Turns the tenants' timestamps into latency, throughput and harvest."""
+
+import bisect
+import itertools
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .suites import GAPS
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one tenant did in one round. `times` is its answer to `serve` or to `work`."""
+
+    workload: str
+    start: float
+    end: float
+    times: list[Any]
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    def requests(self) -> list[list[float]]:
+        """Those that ran while every server of the case was still serving."""
+        return [request for request in self.times if request[-1] <= self.end]
+
+    def latencies(self) -> dict[str, list[float]]:
+        spans = [[b - a for a, b in itertools.pairwise(request)] for request in self.requests()]
+        first = [parts[0] for parts in spans]
+        later = [span for parts in spans for span in parts[1:]]
+        return {"first token": first, "per token": later} if later else {"request": first}
+
+    def steps_by(self, moment: float) -> float:
+        """Counts a step that is under way in proportion."""
+        done = bisect.bisect(self.times, moment)
+        if done in (0, len(self.times)):
+            return max(done - 1, 0)
+        before, after = self.times[done - 1 : done + 1]
+        return done - 1 + float((moment - before) / (after - before))
+
+
+@dataclass(frozen=True)
+class Run:
+    samples: list[Sample]
+    # The part of a core that the scheduler used: the daemon, and then inside each tenant.
+    overhead: list[float]
+
+
+def percentile(values: Sequence[float], rank: float) -> float:
+    return sorted(values)[math.ceil(len(values) * rank / 100) - 1]
+
+
+def throughput(samples: Sequence[Sample]) -> float:
+    steps = sum(sample.steps_by(sample.end) - sample.steps_by(sample.start) for sample in samples)
+    return steps / sum(sample.seconds for sample in samples)
+
+
+def busy_share(samples: Sequence[Sample]) -> float:
+    busy = sum(request[-1] - request[0] for sample in samples for request in sample.requests())
+    return busy / sum(sample.seconds for sample in samples)
+
+
+def server_figures(shared: Sequence[Sample], alone: Sequence[Sample], slot: int) -> list[Any]:
+    rows = []
+    for part in alone[0].latencies():
+        rounds = [values for sample in shared if (values := sample.latencies().get(part))]
+        values = list(itertools.chain(*rounds))
+        base = [value for sample in alone for value in sample.latencies()[part]]
+        row: dict[str, Any] = {"tenant": slot, "part": part, "count": len(values)}
+        for rank in (50, 90, 99):
+            row[f"p{rank}_ms"] = percentile(values, rank) * 1e3
+            row[f"p{rank}_alone_ms"] = percentile(base, rank) * 1e3
+            row[f"p{rank}_ratio"] = percentile(values, rank) / percentile(base, rank)
+        row["p99_ratio_by_round"] = [percentile(r, 99) / percentile(base, 99) for r in rounds]
+        row["p50_ratio_by_round"] = [percentile(r, 50) / percentile(base, 50) for r in rounds]
+        rows.append(row)
+    return rows
+
+
+def figures(rounds: Sequence[Run], alone: Mapping[str, Sequence[Sample]]) -> dict[str, Any]:
+    """Harvest is the backgrounds' throughput, each over its own alone, divided by the share of the
+    time that the foregrounds leave free when each runs alone."""
+    servers: list[Any] = []
+    workers: list[Any] = []
+    free = 1.0
+    for slot, samples in enumerate(zip(*(run.samples for run in rounds), strict=True)):
+        base = alone[samples[0].workload]
+        if samples[0].workload in GAPS:
+            servers += server_figures(samples, base, slot)
+            free -= busy_share(base)
+        else:
+            workers.append(
+                {
+                    "tenant": slot,
+                    "steps_per_s": throughput(samples),
+                    "alone_steps_per_s": throughput(base),
+                    "ratio": throughput(samples) / throughput(base),
+                    "ratio_by_round": [throughput([s]) / throughput(base) for s in samples],
+                }
+            )
+    total = sum(worker["ratio"] for worker in workers)
+    overheads = zip(*(run.overhead for run in rounds), strict=True)
+    return {
+        "servers": servers,
+        "workers": workers,
+        "throughput": total if workers else None,
+        "harvest": total / free if workers and servers else None,
+        "scheduler_cpu": [statistics.mean(values) for values in overheads],
+    }

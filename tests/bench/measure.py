@@ -1,0 +1,96 @@
+"""Runs a suite in short interleaved rounds, so that drift touches every mode alike."""
+
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .crew import Crew
+from .figures import Run, Sample, figures
+from .suites import GAPS, Case, Suite
+
+# Lets the backgrounds reach their stride before the clock starts.
+LEAD_IN = 0.12
+
+
+@dataclass(frozen=True)
+class Plan:
+    rounds: int
+    # For each foreground over all rounds, and for a case with no foreground.
+    requests: int
+    seconds: float
+    # A mode other than weir is cut off after this part of the time that the foreground took alone.
+    peer_time: float
+
+
+def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: float) -> Run:
+    """Runs one round, with a workload for each of the crew's tenants that takes part."""
+    tenants = {slot: crew.tenants[slot] for slot in case}
+    servers = [slot for slot in case if case[slot] in GAPS]
+    workers = [slot for slot in case if slot not in servers]
+    for slot in workers:
+        tenants[slot].send("work", workload=case[slot])
+    start = time.monotonic() + (LEAD_IN if workers else 0.005)
+    before, counted_from = crew.overhead(), time.monotonic()
+    for slot in servers:
+        requests = max(1, plan.requests // plan.rounds // (8 if case[slot] == "llm_serve" else 1))
+        order = {"requests": requests, "gap": GAPS[case[slot]], "seed": seed * 10 + slot}
+        tenants[slot].send("serve", workload=case[slot], start=start, end=start + limit, **order)
+    times = {slot: tenants[slot].receive() for slot in servers}
+    if not servers:
+        time.sleep(LEAD_IN + plan.seconds / plan.rounds)
+    end = min((times[slot][-1][-1] for slot in servers), default=time.monotonic())
+    elapsed = time.monotonic() - counted_from
+    overhead = [(b - a) / elapsed for a, b in zip(before, crew.overhead(), strict=True)]
+    for slot in workers:
+        tenants[slot].send()
+    times |= {slot: tenants[slot].receive() for slot in workers}
+    return Run([Sample(case[slot], start, end, times[slot]) for slot in case], overhead)
+
+
+def load(crews: Mapping[str, Crew], suite: Suite) -> Any:
+    """Loads every workload in every crew. Returns the device's and PyTorch's names."""
+    orders = [
+        (tenant, workload)
+        for crew in crews.values()
+        for slot, tenant in enumerate(crew.tenants)
+        for workload in dict.fromkeys(case[slot] for case in suite.cases)
+    ]
+    for tenant, workload in orders:
+        tenant.send("load", workload=workload)
+    return [tenant.receive() for tenant, _ in orders][0]
+
+
+def same_results(crews: Mapping[str, Crew], workload: str) -> bool:
+    for crew in crews.values():
+        crew.tenants[0].send("digest", workload=workload)
+    return len({crew.tenants[0].receive() for crew in crews.values()}) == 1
+
+
+def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> list[Any]:
+    """Returns a row for each case and mode. The crew "driver" also gives the figures alone."""
+    alone: dict[str, list[Sample]] = {}
+    runs: dict[tuple[Case, str], list[Run]] = {}
+    modes = [mode for mode in crews if suite.has_peers or mode == "weir"]
+    for turn in range(plan.rounds):
+        print(f"{name}: round {turn + 1} of {plan.rounds}", file=sys.stderr, flush=True)
+        for case in suite.cases:
+            for slot, workload in enumerate(case):
+                if len(alone.setdefault(workload, [])) == turn:
+                    alone[workload] += run_case(
+                        crews["driver"], {slot: workload}, plan, turn, 60
+                    ).samples
+            took = alone[case[0]][-1].seconds
+            for mode in modes:
+                limit = took * (3 if mode == "weir" else plan.peer_time)
+                run = run_case(crews[mode], dict(enumerate(case)), plan, turn, limit)
+                runs.setdefault((case, mode), []).append(run)
+    rows = [
+        {"suite": name, "case": list(case), "mode": mode, **figures(rounds, alone)}
+        for (case, mode), rounds in runs.items()
+    ]
+    if name == "alone":
+        for row in rows:
+            row["same_results"] = same_results(crews, row["case"][0])
+    return rows

@@ -1,0 +1,87 @@
+"""One tenant of the benchmark. It answers each JSON line on its input with one on its output.
+
+It touches the device only once told to, so that the slow imports of all tenants can overlap.
+"""
+
+import functools
+import gc
+import hashlib
+import json
+import random
+import select
+import sys
+import time
+from typing import Any
+
+import torch
+
+from . import workloads
+
+
+@functools.cache
+def loaded(workload: str) -> workloads.Step:
+    step = workloads.make(workload)
+    for _ in range(3):
+        step()
+    gc.collect()
+    gc.freeze()
+    return step
+
+
+def load(workload: str) -> dict[str, str]:
+    loaded(workload)()
+    return {"device": torch.cuda.get_device_name(), "torch": torch.__version__}
+
+
+def digest(workload: str) -> str:
+    """A hash of the third step's output, from a fresh start."""
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        step = workloads.make(workload)
+        output = [step().output for _ in range(3)][-1]
+    assert output.isfinite().all(), f"{workload} overflowed, so its hash would prove nothing"
+    return hashlib.sha256(output.float().cpu().numpy().tobytes()).hexdigest()[:16]
+
+
+def spin_until(moment: float) -> None:
+    # After a sleep, the next request can take twice as long, which would flatter every ratio.
+    while time.monotonic() < moment:
+        pass
+
+
+def serve(workload: str, start: float, end: float, requests: int, gap: float, seed: int) -> Any:
+    """Returns for each request the time of its start, of each of its parts, and of its end."""
+    step = loaded(workload)
+    gaps = random.Random(seed)
+    times: list[list[float]] = []
+    spin_until(start)
+    while len(times) < requests and time.monotonic() < end:
+        spin_until(time.monotonic() + 0.001 + gaps.expovariate(1 / gap))
+        begun = time.monotonic()
+        marks = step().marks
+        times.append([begun, *(marks or [time.monotonic()])])
+    return times
+
+
+def work(workload: str) -> list[float]:
+    """Runs flat out until an empty line arrives. Returns the start, and the end of each step."""
+    step = loaded(workload)
+    times = [time.monotonic()]
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        step()
+        times.append(time.monotonic())
+    return times
+
+
+def main() -> None:
+    commands: dict[str, Any] = {f.__name__: f for f in (load, digest, serve, work)}
+    torch.set_num_threads(1)
+    # Unbuffered, so that `work` can see the next line coming.
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as orders:
+        for line in orders:
+            if line.strip():
+                arguments = json.loads(line)
+                print(json.dumps(commands[arguments.pop("do")](**arguments)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The benchmark's arithmetic, and its harness with sleeps standing in for PyTorch."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.bench.figures import Run, Sample, figures, percentile
+from tests.support import WEIR
+
+STAND_INS = {
+    "torch.py": """
+from types import SimpleNamespace
+__version__ = "stand-in"
+cuda = SimpleNamespace(get_device_name=lambda: "no device")
+def set_num_threads(count): pass
+""",
+    "bench/workloads.py": """
+import time
+from types import SimpleNamespace
+Step = object
+def make(name):
+    return lambda: time.sleep(0.002) or SimpleNamespace(marks=[])
+""",
+    "nvidia-smi": "#!/bin/sh\necho 1.0\n",
+}
+
+
+def requests(latency, period, count=10):
+    times = [[i * period, i * period + latency] for i in range(count)]
+    return Sample("graph", 0, count * period, times)
+
+
+def steps(period, seconds):
+    return Sample("train", 0, seconds, [i * period - 0.03 for i in range(100)])
+
+
+def test_percentiles_are_by_nearest_rank():
+    values = list(range(1000, 0, -1))
+    assert [percentile(values, rank) for rank in (50, 99, 100)] == [500, 990, 1000]
+    assert percentile([7], 99) == 7
+
+
+def test_harvest_is_throughput_over_the_free_share():
+    alone = {"graph": [requests(0.02, 0.1)], "train": [steps(0.06, 1)]}
+    row = figures([Run([requests(0.03, 0.1), steps(0.1, 1)], [])], alone)
+    assert row["servers"][0]["p99_ratio"] == pytest.approx(1.5)
+    assert row["throughput"] == pytest.approx(0.6)
+    assert row["harvest"] == pytest.approx(0.6 / 0.8)
+
+
+def test_a_generation_is_split_into_first_and_later_tokens():
+    sample = Sample("llm_serve", 0, 9, [[1, 4, 5, 7], [8, 9, 10, 11]])
+    assert sample.latencies() == {"first token": [3], "per token": [1, 2]}
+
+
+def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
+    shutil.copytree(Path(__file__).parent, tmp_path / "bench")
+    for name, text in STAND_INS.items():
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{bare_node.env['PATH']}"}
+    flags = ["--requests", 8, "--rounds", 2, "--weir", WEIR, "--json", tmp_path / "out.json"]
+    peer = ["--peer", "other", "env A=1", "env A=2"]
+    table = bare_node.start(sys.executable, "-m", "bench", "hard", *flags, *peer, env=env).finish()
+
+    rows = json.loads((tmp_path / "out.json").read_text())["rows"]
+    assert [(row["case"][1], row["mode"]) for row in rows] == [
+        (back, mode) for back in ("train_graph", "flood") for mode in ("driver", "other", "weir")
+    ]
+    assert all(row["harvest"] > 0 and row["servers"][0]["p50_ms"] >= 2 for row in rows)
+    assert sum("graph_copy + flood" in line for line in table) == 3
