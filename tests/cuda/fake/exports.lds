@@ -1,0 +1,1 @@
+{ global: cu[A-Z]*; local: *; };

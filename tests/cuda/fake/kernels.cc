@@ -1,0 +1,69 @@
+// Modules, and the CPU twins of the kernels in ../kernels.h.
+
+#include "tests/cuda/kernels.h"
+
+#include <unistd.h>
+
+#include <string_view>
+
+#include "tests/cuda/fake/state.h"
+
+namespace weir::fake {
+namespace {
+
+using test::Tally;
+
+Tally* TallyAt(void* argument) {
+  return reinterpret_cast<Tally*>(Mapped(*static_cast<CUdeviceptr*>(argument), sizeof(Tally)));
+}
+
+Work Step(void** arguments) {
+  return [tally = TallyAt(arguments[0]), value = *static_cast<uint32_t*>(arguments[1]),
+          micros = *static_cast<uint32_t*>(arguments[2])] {
+    ++tally->started;
+    if (micros > 0) usleep(micros);
+    tally->digest = test::Digest(tally->digest, value);
+    ++tally->finished;
+  };
+}
+
+Work Meet(void** arguments) {
+  return [mine = TallyAt(arguments[0]), theirs = TallyAt(arguments[1])] {
+    uint32_t count = 0;
+    for (mine->started = ++count; theirs->started == 0; mine->started = ++count) usleep(500);
+    mine->digest = count;
+    mine->finished = 1;
+  };
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
+  return Api([&] {
+    constexpr std::string_view kEntry = ".entry ";
+    const auto module = std::make_shared<Module>(CurrentContext());
+    std::string_view text = static_cast<const char*>(image);
+    for (size_t at = 0; (at = text.find(kEntry)) != std::string_view::npos;) {
+      text.remove_prefix(at + kEntry.size());
+      module->entries.emplace(text.substr(0, text.find('(')));
+    }
+    Require(!module->entries.empty(), CUDA_ERROR_INVALID_IMAGE);
+    *handle = state().modules.Add(module);
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
+  return Api([&] {
+    const auto module = state().modules[handle];
+    const std::string entry = name;
+    Require(module->entries.contains(entry), CUDA_ERROR_NOT_FOUND);
+    Require(entry == "step" || entry == "meet", CUDA_ERROR_NOT_SUPPORTED);
+    *function = state().functions.Add(
+        std::make_shared<Function>(module->context, entry == "step" ? Step : Meet));
+  });
+}
+
+}  // extern "C"
+}  // namespace weir::fake

@@ -1,0 +1,61 @@
+// cuGetProcAddress, which like the real one works before cuInit.
+
+#include <cuda.h>
+
+#include <cstring>
+
+#include "tests/cuda/functions.h"
+
+WEIR_DRIVER_FUNCTIONS(WEIR_DECLARE_SYMBOL, WEIR_DECLARE_SYMBOLS)
+
+namespace {
+
+struct Row {
+  const char* name;
+  int version;
+  void (*legacy)();
+  void (*per_thread)();
+};
+
+#define PLAIN(name, version, suffix) {#name, version, symbol_##name##suffix, symbol_##name##suffix},
+#define STREAMED(name, version, suffix, per_thread) \
+  {#name, version, symbol_##name##suffix, symbol_##name##suffix##per_thread},
+constexpr Row kRows[] = {WEIR_DRIVER_FUNCTIONS(PLAIN, STREAMED)};
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress_v2(const char* name, void** function, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult* status) {
+  if (name == nullptr || function == nullptr || version > CUDA_VERSION ||
+      flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  *function = nullptr;
+  auto found = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  for (const Row& row : kRows) {
+    if (std::strcmp(row.name, name) != 0) continue;
+    if (row.version <= version) {
+      const bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+      *function = reinterpret_cast<void*>(per_thread ? row.per_thread : row.legacy);
+    }
+    found = *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS
+                                 : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+  }
+  if (status != nullptr) *status = found;
+  return CUDA_SUCCESS;
+}
+
+#undef cuGetProcAddress
+CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags) {
+  const CUresult result = cuGetProcAddress_v2(name, function, version, flags, nullptr);
+  return result == CUDA_SUCCESS && *function == nullptr ? CUDA_ERROR_NOT_FOUND : result;
+}
+
+}  // extern "C"

@@ -1,0 +1,203 @@
+// A fake libcuda.so.1: the objects behind its handles, and the rules that its entry points share.
+//
+// Entry points run on the program's threads under DriverLock. Each stream's work runs on a thread
+// of its own (queue.h). Device memory is host memory, and devices run side by side, so whatever
+// keeps work from running is weir's doing. FAKE_CUDA_DEVICES sets the number of devices (two),
+// and FAKE_CUDA_UUID the first one's UUID.
+//
+// Where a real driver's behaviour is undefined, the fake returns an error and also writes a line
+// that starts with "fake CUDA:" to stderr, since the interposer may ignore errors.
+
+#ifndef WEIR_TESTS_CUDA_FAKE_STATE_H_
+#define WEIR_TESTS_CUDA_FAKE_STATE_H_
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tests/cuda/fake/queue.h"
+
+namespace weir::fake {
+
+// Runs an entry point's body, which may throw the CUresult to return.
+CUresult Api(const std::function<void()>& body);
+
+inline void Require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition) throw otherwise;
+}
+
+[[noreturn]] void Undefined(const char* what, CUresult result);
+
+struct Stream;
+
+struct Context {
+  CUcontext handle = nullptr;
+  CUdevice device = 0;
+  bool active = true;
+  std::shared_ptr<Stream> legacy;
+  std::map<uint64_t, std::shared_ptr<Stream>> per_thread;
+  // Destroyed streams stay here until their work has run.
+  std::vector<std::shared_ptr<Stream>> streams;
+  // Calls that wait for room in a queue. NVIDIA's driver holds a lock meanwhile that queries need.
+  int blocked = 0;
+  std::condition_variable unblocked;
+};
+
+struct Graph {
+  struct Node {
+    Work work;
+    std::set<size_t> after;
+  };
+  std::vector<Node> nodes;
+};
+
+struct Capture {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  uint64_t thread = 0;
+  bool invalidated = false;
+  // The first is where the capture began.
+  std::vector<std::shared_ptr<Stream>> streams;
+  Graph graph;
+};
+
+struct Stream {
+  std::shared_ptr<Context> context;
+  bool blocking = true;
+  bool destroyed = false;
+  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  std::shared_ptr<Capture> capture;
+  // The nodes that the next captured one follows.
+  std::set<size_t> frontier;
+
+  bool is_legacy() const { return context->legacy.get() == this; }
+};
+
+struct Event {
+  std::shared_ptr<Context> context;
+  Marker marker;
+  std::weak_ptr<Capture> capture;
+  std::set<size_t> frontier;
+};
+
+struct Function {
+  std::shared_ptr<Context> context;
+  // Copies the arguments.
+  Work (*bind)(void** arguments) = nullptr;
+};
+
+struct Module {
+  std::shared_ptr<Context> context;
+  std::set<std::string> entries;
+};
+
+struct Array {
+  std::shared_ptr<Context> context;
+  size_t pitch = 0;
+  std::vector<char> bytes;
+};
+
+struct Allocation {
+  std::shared_ptr<Context> context;
+  size_t size = 0;
+  // Null for registered memory, which stays the program's.
+  std::shared_ptr<void> storage;
+};
+
+// Hands out the lowest free handle. As with a real driver's pointers, the handle of a destroyed
+// object soon names a new one.
+template <class Handle, class Object>
+class Table {
+ public:
+  explicit Table(const char* complaint, CUresult result = CUDA_ERROR_INVALID_HANDLE)
+      : complaint_(complaint), result_(result) {}
+
+  Handle Add(std::shared_ptr<Object> object) {
+    uintptr_t key = 0x1000;
+    for (auto it = objects_.begin(); it != objects_.end() && it->first == key; ++it) key += 0x100;
+    objects_[key] = std::move(object);
+    return reinterpret_cast<Handle>(key);
+  }
+
+  std::shared_ptr<Object> operator[](Handle handle) const {
+    const auto found = objects_.find(reinterpret_cast<uintptr_t>(handle));
+    Require(handle != nullptr, result_);
+    if (found == objects_.end()) Undefined(complaint_, result_);
+    return found->second;
+  }
+
+  std::shared_ptr<Object> Take(Handle handle) {
+    auto object = (*this)[handle];
+    objects_.erase(reinterpret_cast<uintptr_t>(handle));
+    return object;
+  }
+
+  void Forget(const Context& context) {
+    std::erase_if(objects_, [&](const auto& row) { return row.second->context.get() == &context; });
+  }
+
+ private:
+  const char* complaint_;
+  CUresult result_;
+  std::map<uintptr_t, std::shared_ptr<Object>> objects_;
+};
+
+struct Device {
+  // Its place before CUDA_VISIBLE_DEVICES.
+  int index = 0;
+  CUcontext primary = nullptr;
+  int retained = 0;
+};
+
+struct State {
+  std::vector<Device> devices;
+  Table<CUcontext, Context> contexts{"a stale context", CUDA_ERROR_INVALID_CONTEXT};
+  Table<CUstream, Stream> streams{"a stale stream"};
+  Table<CUevent, Event> events{"a stale event"};
+  Table<CUmodule, Module> modules{"a stale module"};
+  Table<CUfunction, Function> functions{"a stale function"};
+  Table<CUarray, Array> arrays{"a stale array"};
+  Table<CUgraph, Graph> graphs{"a stale graph", CUDA_ERROR_INVALID_VALUE};
+  Table<CUgraphExec, Graph> executables{"a stale executable graph", CUDA_ERROR_INVALID_VALUE};
+  std::map<CUdeviceptr, Allocation> memory;
+  std::set<std::shared_ptr<Capture>> captures;
+};
+
+State& state();
+
+// contexts.cc
+std::shared_ptr<Context> CurrentContext();
+
+// memory.cc. Throws unless a device can reach all of the range.
+char* Mapped(CUdeviceptr address, size_t size);
+bool IsMapped(CUdeviceptr address, size_t size);
+
+// streams.cc
+uint64_t ThisThread();
+std::shared_ptr<Stream> MakeStream(const std::shared_ptr<Context>& context, bool blocking);
+std::shared_ptr<Stream> FindStream(CUstream handle, bool null_is_per_thread);
+
+// Queues or captures the work. The legacy stream and the blocking streams wait for each other.
+void Submit(const std::shared_ptr<Stream>& stream, Work work, std::vector<Marker> after = {});
+
+// What a query of the stream, or a wait for it, covers.
+std::vector<Marker> Outstanding(Stream& stream);
+void Drain(Context& context);
+
+// capture.cc
+[[noreturn]] void Invalidate(Capture& capture, CUresult result);
+
+// The capture that using this stream would reach into, by the legacy stream's implicit waits.
+Capture* ImplicitCapture(const Stream& stream);
+
+// For the calls that the capture modes forbid while a capture is under way.
+void UnsafeDuringCapture();
+
+}  // namespace weir::fake
+
+#endif  // WEIR_TESTS_CUDA_FAKE_STATE_H_

@@ -1,0 +1,127 @@
+// The driver functions that the fake defines and the test programs call.
+//
+// A row is the name that cuGetProcAddress knows, the version that introduced this signature, and
+// the suffix of its symbol. A STREAMED row adds the suffix of its per-thread variant. Rows of one
+// name are in order of version.
+
+#ifndef WEIR_TESTS_CUDA_FUNCTIONS_H_
+#define WEIR_TESTS_CUDA_FUNCTIONS_H_
+
+// clang-format off
+#define WEIR_DRIVER_FUNCTIONS(PLAIN, STREAMED) \
+  PLAIN(cuInit, 2000, ) \
+  PLAIN(cuDriverGetVersion, 2020, ) \
+  PLAIN(cuGetProcAddress, 11030, ) \
+  PLAIN(cuGetProcAddress, 12000, _v2) \
+  PLAIN(cuDeviceGet, 2000, ) \
+  PLAIN(cuDeviceGetCount, 2000, ) \
+  PLAIN(cuDeviceGetName, 2000, ) \
+  PLAIN(cuDeviceGetUuid, 11040, _v2) \
+  PLAIN(cuDevicePrimaryCtxRetain, 7000, ) \
+  PLAIN(cuDevicePrimaryCtxRelease, 11000, _v2) \
+  PLAIN(cuDevicePrimaryCtxReset, 11000, _v2) \
+  PLAIN(cuDevicePrimaryCtxGetState, 7000, ) \
+  PLAIN(cuCtxCreate, 3020, _v2) \
+  PLAIN(cuCtxCreate, 12050, _v4) \
+  PLAIN(cuCtxDestroy, 4000, _v2) \
+  PLAIN(cuCtxGetCurrent, 4000, ) \
+  PLAIN(cuCtxSetCurrent, 4000, ) \
+  PLAIN(cuCtxPushCurrent, 4000, _v2) \
+  PLAIN(cuCtxPopCurrent, 4000, _v2) \
+  PLAIN(cuCtxGetDevice, 2000, ) \
+  PLAIN(cuCtxSynchronize, 2000, ) \
+  PLAIN(cuMemAlloc, 3020, _v2) \
+  PLAIN(cuMemAllocManaged, 6000, ) \
+  PLAIN(cuMemFree, 3020, _v2) \
+  PLAIN(cuMemHostAlloc, 2020, ) \
+  PLAIN(cuMemFreeHost, 2000, ) \
+  PLAIN(cuMemHostRegister, 6050, _v2) \
+  PLAIN(cuMemHostUnregister, 4000, ) \
+  PLAIN(cuMemHostGetDevicePointer, 3020, _v2) \
+  PLAIN(cuArrayCreate, 3020, _v2) \
+  PLAIN(cuModuleLoadData, 2000, ) \
+  PLAIN(cuModuleGetFunction, 2000, ) \
+  PLAIN(cuStreamCreate, 2000, ) \
+  PLAIN(cuStreamCreateWithPriority, 5050, ) \
+  PLAIN(cuStreamDestroy, 4000, _v2) \
+  PLAIN(cuEventCreate, 2000, ) \
+  PLAIN(cuEventDestroy, 4000, _v2) \
+  PLAIN(cuEventQuery, 2000, ) \
+  PLAIN(cuEventSynchronize, 2000, ) \
+  PLAIN(cuThreadExchangeStreamCaptureMode, 10010, ) \
+  PLAIN(cuGraphGetNodes, 10000, ) \
+  PLAIN(cuGraphGetEdges, 12030, _v2) \
+  PLAIN(cuGraphInstantiateWithFlags, 11040, ) \
+  PLAIN(cuGraphDestroy, 10000, ) \
+  PLAIN(cuGraphExecDestroy, 10000, ) \
+  STREAMED(cuStreamGetCtx, 9020, , _ptsz) \
+  STREAMED(cuStreamGetFlags, 5050, , _ptsz) \
+  STREAMED(cuStreamQuery, 2000, , _ptsz) \
+  STREAMED(cuStreamSynchronize, 2000, , _ptsz) \
+  STREAMED(cuStreamWaitEvent, 3020, , _ptsz) \
+  STREAMED(cuEventRecord, 2000, , _ptsz) \
+  STREAMED(cuStreamBeginCapture, 10010, _v2, _ptsz) \
+  STREAMED(cuStreamEndCapture, 10000, , _ptsz) \
+  STREAMED(cuStreamIsCapturing, 10000, , _ptsz) \
+  STREAMED(cuStreamWaitValue32, 11070, _v2, _ptsz) \
+  STREAMED(cuStreamWriteValue32, 11070, _v2, _ptsz) \
+  STREAMED(cuStreamBatchMemOp, 11070, _v2, _ptsz) \
+  STREAMED(cuLaunchKernel, 4000, , _ptsz) \
+  STREAMED(cuLaunchKernelEx, 11060, , _ptsz) \
+  STREAMED(cuLaunchCooperativeKernel, 9000, , _ptsz) \
+  STREAMED(cuLaunchHostFunc, 10000, , _ptsz) \
+  STREAMED(cuGraphLaunch, 10000, , _ptsz) \
+  STREAMED(cuMemcpy, 4000, , _ptds) \
+  STREAMED(cuMemcpyHtoD, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyDtoH, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyDtoD, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyDtoA, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyAtoD, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyHtoA, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyAtoH, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyAtoA, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpyPeer, 4000, , _ptds) \
+  STREAMED(cuMemcpy2D, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpy2DUnaligned, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpy3D, 3020, _v2, _ptds) \
+  STREAMED(cuMemcpy3DPeer, 4000, , _ptds) \
+  STREAMED(cuMemcpyAsync, 4000, , _ptsz) \
+  STREAMED(cuMemcpyHtoDAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpyDtoHAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpyDtoDAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpyHtoAAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpyAtoHAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpyPeerAsync, 4000, , _ptsz) \
+  STREAMED(cuMemcpy2DAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpy3DAsync, 3020, _v2, _ptsz) \
+  STREAMED(cuMemcpy3DPeerAsync, 4000, , _ptsz) \
+  STREAMED(cuMemcpyBatchAsync, 12080, , _ptsz) \
+  STREAMED(cuMemcpyBatchAsync, 13000, _v2, _ptsz) \
+  STREAMED(cuMemcpy3DBatchAsync, 12080, , _ptsz) \
+  STREAMED(cuMemcpy3DBatchAsync, 13000, _v2, _ptsz) \
+  STREAMED(cuMemsetD8, 3020, _v2, _ptds) \
+  STREAMED(cuMemsetD16, 3020, _v2, _ptds) \
+  STREAMED(cuMemsetD32, 3020, _v2, _ptds) \
+  STREAMED(cuMemsetD2D8, 3020, _v2, _ptds) \
+  STREAMED(cuMemsetD2D16, 3020, _v2, _ptds) \
+  STREAMED(cuMemsetD2D32, 3020, _v2, _ptds) \
+  STREAMED(cuMemsetD8Async, 3020, , _ptsz) \
+  STREAMED(cuMemsetD16Async, 3020, , _ptsz) \
+  STREAMED(cuMemsetD32Async, 3020, , _ptsz) \
+  STREAMED(cuMemsetD2D8Async, 3020, , _ptsz) \
+  STREAMED(cuMemsetD2D16Async, 3020, , _ptsz) \
+  STREAMED(cuMemsetD2D32Async, 3020, , _ptsz) \
+  STREAMED(cuMemPrefetchAsync, 8000, , _ptsz) \
+  STREAMED(cuMemPrefetchAsync, 12020, _v2, _ptsz) \
+  STREAMED(cuMemPrefetchBatchAsync, 13000, , _ptsz) \
+  STREAMED(cuMemDiscardAndPrefetchBatchAsync, 13000, , _ptsz)
+// clang-format on
+
+// Declares `symbol_<name>`, whose address is the linked symbol's whatever cuda.h makes of the name.
+#define WEIR_DECLARE_SYMBOL(name, version, suffix) \
+  extern "C" void symbol_##name##suffix() asm(#name #suffix);
+#define WEIR_DECLARE_SYMBOLS(name, version, suffix, per_thread) \
+  extern "C" void symbol_##name##suffix() asm(#name #suffix);   \
+  extern "C" void symbol_##name##suffix##per_thread() asm(#name #suffix #per_thread);
+
+#endif  // WEIR_TESTS_CUDA_FUNCTIONS_H_
