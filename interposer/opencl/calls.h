@@ -1,0 +1,132 @@
+// Every OpenCL call that weir hooks, with its shape from shapes.h. A call that takes a queue and is
+// not here must be in tests/opencl/harmless.toml, with the reason.
+
+#ifndef WEIR_INTERPOSER_OPENCL_CALLS_H_
+#define WEIR_INTERPOSER_OPENCL_CALLS_H_
+
+// clang-format off
+
+// A loader exports these, and has them in the table that it gives to a layer.
+#define WEIR_OPENCL_CORE(ROW)                                                   \
+  /* Launches */                                                                \
+  ROW(clEnqueueNDRangeKernel, Launches)                                         \
+  ROW(clEnqueueTask, Launches)                                                  \
+  ROW(clEnqueueNativeKernel, Launches)                                          \
+  /* Buffers and images */                                                      \
+  ROW(clEnqueueReadBuffer, MayBlock<2>)                                         \
+  ROW(clEnqueueReadBufferRect, MayBlock<2>)                                     \
+  ROW(clEnqueueReadImage, MayBlock<2>)                                          \
+  ROW(clEnqueueWriteBuffer, MayBlock<2>)                                        \
+  ROW(clEnqueueWriteBufferRect, MayBlock<2>)                                    \
+  ROW(clEnqueueWriteImage, MayBlock<2>)                                         \
+  ROW(clEnqueueMapBuffer, MayBlock<2>)                                          \
+  ROW(clEnqueueMapImage, MayBlock<2>)                                           \
+  ROW(clEnqueueUnmapMemObject, Transfers)                                       \
+  ROW(clEnqueueCopyBuffer, Transfers)                                           \
+  ROW(clEnqueueCopyBufferRect, Transfers)                                       \
+  ROW(clEnqueueCopyBufferToImage, Transfers)                                    \
+  ROW(clEnqueueCopyImage, Transfers)                                            \
+  ROW(clEnqueueCopyImageToBuffer, Transfers)                                    \
+  ROW(clEnqueueFillBuffer, Transfers)                                           \
+  ROW(clEnqueueFillImage, Transfers)                                            \
+  ROW(clEnqueueMigrateMemObjects, Transfers)                                    \
+  ROW(clEnqueueAcquireGLObjects, Transfers)                                     \
+  ROW(clEnqueueReleaseGLObjects, Transfers)                                     \
+  ROW(clEnqueueAcquireEGLObjectsKHR, Transfers)                                 \
+  ROW(clEnqueueReleaseEGLObjectsKHR, Transfers)                                 \
+  /* Shared virtual memory */                                                   \
+  ROW(clEnqueueSVMMemcpy, MayBlock<1>)                                          \
+  ROW(clEnqueueSVMMap, MayBlock<1>)                                             \
+  ROW(clEnqueueSVMUnmap, Transfers)                                             \
+  ROW(clEnqueueSVMMemFill, Transfers)                                           \
+  ROW(clEnqueueSVMMigrateMem, Transfers)                                        \
+  ROW(clEnqueueSVMFree, Transfers)                                              \
+  /* Order */                                                                   \
+  ROW(clEnqueueMarkerWithWaitList, Submits<Kind::kMarker>)                      \
+  ROW(clEnqueueBarrierWithWaitList, Submits<Kind::kBarrier>)                    \
+  ROW(clEnqueueMarker, OldMarker)                                               \
+  ROW(clEnqueueBarrier, OldBarrier)                                             \
+  ROW(clEnqueueWaitForEvents, OldBarrier)                                       \
+  ROW(clFinish, Advances)                                                       \
+  ROW(clWaitForEvents, Advances)                                                \
+  ROW(clSetUserEventStatus, Advances)                                           \
+  ROW(clSetEventCallback, CallsBack)                                            \
+  ROW(clSetMemObjectDestructorCallback, CallsBack)                              \
+  /* Lifetimes */                                                               \
+  ROW(clCreateContext, Creates)                                                 \
+  ROW(clCreateContextFromType, CreatesContextByType)                            \
+  ROW(clCreateCommandQueue, Creates)                                            \
+  ROW(clCreateCommandQueueWithProperties, Creates)                              \
+  ROW(clSetCommandQueueProperty, ChangesQueue)                                  \
+  ROW(clRetainCommandQueue, Retains)                                            \
+  ROW(clReleaseCommandQueue, Drops)                                             \
+  ROW(clReleaseContext, Drops)                                                  \
+  ROW(clReleaseKernel, Drops)                                                   \
+  ROW(clReleaseMemObject, Drops)                                                \
+  ROW(clReleaseProgram, Drops)                                                  \
+  ROW(clReleaseSampler, Drops)                                                  \
+  ROW(clBuildProgram, Builds)                                                   \
+  ROW(clCompileProgram, Builds)                                                 \
+  ROW(clGetCommandQueueInfo, Counts<CL_QUEUE_REFERENCE_COUNT>)                  \
+  ROW(clGetContextInfo, Counts<CL_CONTEXT_REFERENCE_COUNT>)                     \
+  ROW(clGetEventInfo, Counts<CL_EVENT_REFERENCE_COUNT>)                         \
+  ROW(clGetKernelInfo, Counts<CL_KERNEL_REFERENCE_COUNT>)                       \
+  ROW(clGetMemObjectInfo, Counts<CL_MEM_REFERENCE_COUNT>)                       \
+  ROW(clGetProgramInfo, Counts<CL_PROGRAM_REFERENCE_COUNT>)                     \
+  ROW(clGetSamplerInfo, Counts<CL_SAMPLER_REFERENCE_COUNT>)                     \
+  /* Discovery */                                                               \
+  ROW(clGetPlatformIDs, ListsPlatforms)                                         \
+  ROW(clGetDeviceIDs, ListsDevices)                                             \
+  ROW(clGetExtensionFunctionAddress, FindsExtension)                            \
+  ROW(clGetExtensionFunctionAddressForPlatform, FindsExtension)
+
+// A program asks a platform for these by name.
+#define WEIR_OPENCL_EXTENSIONS(ROW)                                             \
+  /* Command buffers */                                                         \
+  ROW(clEnqueueCommandBufferKHR, Replays)                                       \
+  ROW(clCreateCommandBufferKHR, CreatesCommandBuffer<0>)                        \
+  ROW(clRemapCommandBufferKHR, CreatesCommandBuffer<2>)                         \
+  ROW(clRetainCommandBufferKHR, Retains)                                        \
+  ROW(clReleaseCommandBufferKHR, Drops)                                         \
+  ROW(clGetCommandBufferInfoKHR, Counts<CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR>) \
+  /* Other Khronos extensions */                                                \
+  ROW(clCreateCommandQueueWithPropertiesKHR, Creates)                           \
+  ROW(clEnqueueWaitSemaphoresKHR, Transfers)                                    \
+  ROW(clEnqueueSignalSemaphoresKHR, Transfers)                                  \
+  ROW(clReleaseSemaphoreKHR, Drops)                                             \
+  ROW(clGetSemaphoreInfoKHR, Counts<CL_SEMAPHORE_REFERENCE_COUNT_KHR>)          \
+  ROW(clEnqueueAcquireExternalMemObjectsKHR, Transfers)                         \
+  ROW(clEnqueueReleaseExternalMemObjectsKHR, Transfers)                         \
+  ROW(clEnqueueMigrateMemObjectEXT, Transfers)                                  \
+  /* Intel */                                                                   \
+  ROW(clEnqueueMemcpyINTEL, MayBlock<1>)                                        \
+  ROW(clEnqueueMemFillINTEL, Transfers)                                         \
+  ROW(clEnqueueMemsetINTEL, Transfers)                                          \
+  ROW(clEnqueueMemAdviseINTEL, Transfers)                                       \
+  ROW(clEnqueueMigrateMemINTEL, Transfers)                                      \
+  ROW(clEnqueueReadHostPipeINTEL, MayBlock<3>)                                  \
+  ROW(clEnqueueWriteHostPipeINTEL, MayBlock<3>)                                 \
+  ROW(clEnqueueAcquireVA_APIMediaSurfacesINTEL, Transfers)                      \
+  ROW(clEnqueueReleaseVA_APIMediaSurfacesINTEL, Transfers)                      \
+  /* Arm */                                                                     \
+  ROW(clEnqueueSVMMemcpyARM, MayBlock<1>)                                       \
+  ROW(clEnqueueSVMMapARM, MayBlock<1>)                                          \
+  ROW(clEnqueueSVMUnmapARM, Transfers)                                          \
+  ROW(clEnqueueSVMMemFillARM, Transfers)                                        \
+  ROW(clEnqueueSVMFreeARM, Transfers)                                           \
+  /* Imagination */                                                             \
+  ROW(clEnqueueAcquireGrallocObjectsIMG, Transfers)                             \
+  ROW(clEnqueueReleaseGrallocObjectsIMG, Transfers)                             \
+  ROW(clEnqueueGenerateMipmapIMG, Transfers)                                    \
+  /* AMD */                                                                     \
+  ROW(clEnqueueSVMMemcpyAMD, MayBlock<1>)                                       \
+  ROW(clEnqueueSVMMapAMD, MayBlock<1>)                                          \
+  ROW(clEnqueueSVMUnmapAMD, Transfers)                                          \
+  ROW(clEnqueueSVMMemFillAMD, Transfers)                                        \
+  ROW(clEnqueueSVMFreeAMD, Transfers)                                           \
+  ROW(clEnqueueReadSsgFileAMD, MayBlock<2>)                                     \
+  ROW(clEnqueueWriteSsgFileAMD, MayBlock<2>)
+
+// clang-format on
+
+#endif  // WEIR_INTERPOSER_OPENCL_CALLS_H_

@@ -1,0 +1,161 @@
+// The record of one command queue: which commands are past their gates, which are behind one, and
+// when the next gate should open. It only decides. It has no lock, clock or thread, and calls no
+// driver, so it hands every event that it is done with back to the caller.
+
+#ifndef WEIR_INTERPOSER_OPENCL_SHADOW_QUEUE_H_
+#define WEIR_INTERPOSER_OPENCL_SHADOW_QUEUE_H_
+
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "interposer/opencl/event.h"
+#include "interposer/tenant/cost_estimate.h"
+
+namespace weir::opencl {
+
+// A barrier of weir's own that waits on a user event, its key.
+struct Gate {
+  EventRef key;
+  EventRef barrier;
+  // Counts up through the process.
+  uint64_t serial = 0;
+  // Another thread's call on the queue overlapped with the placing of it.
+  bool raced = false;
+};
+
+// What the tenant is allowed at present.
+struct Pace {
+  bool held = false;
+  absl::Duration batch;
+  // The fewest commands in a batch behind a gate. It grows with the backlog.
+  int least_gated = 1;
+  // Somebody waits for the gates themselves, so a queue that cannot move opens all of them.
+  bool hurry = false;
+};
+
+// What a command waits for, beyond the order of its queue.
+struct Needs {
+  // Events that had not ended when it was submitted.
+  std::vector<EventRef> events;
+  // Every earlier command, as a marker or a barrier with an empty wait list does.
+  bool all_earlier = false;
+  // Its end must be seen apart from its neighbours'.
+  bool apart = false;
+};
+
+// Consecutive commands of one batch that are watched through one event. A batch is a single run,
+// unless a command in it has needs of its own or the queue is out of order.
+struct Run {
+  std::optional<Gate> gate;
+  Needs needs;
+  int commands = 0;
+  EventRef last;
+  // PoCL 3 frees a command whose awaited event fails, and touches it again when its gate opens.
+  EventRef first;
+  bool in_call = false;
+  uint64_t returned_at = 0;
+  // The serial of a later gate that may have landed in front of the last command.
+  uint64_t maybe_behind = 0;
+};
+
+// Events to ask the driver about. In a chain, none can have ended before the one in front of it.
+struct Polls {
+  using Chain = std::vector<EventRef>;
+  std::vector<Chain> commands;
+  std::vector<Chain> needs;
+};
+
+// Work for the caller, once it has let go of its lock.
+struct Chores {
+  std::vector<Gate> to_open;
+  std::list<Run> retired;
+  std::vector<EventRef> dropped;
+};
+
+class ShadowQueue {
+ public:
+  explicit ShadowQueue(bool in_order) : in_order_(in_order) {}
+
+  // Whether the next command needs a new gate in front of it. A batch that would be released at
+  // once gets none, so a tenant whose work fits in the window never meets a gate.
+  bool NeedsGate(const Pace& pace, const Needs& needs) const;
+
+  // Records a command whose real call is about to be made. `since` is calls() from before the gate
+  // was placed. The run stays valid until Returned.
+  Run& Add(const Pace& pace, Needs needs, absl::Time now);
+  Run& AddBehind(Gate gate, uint64_t since, Needs needs, absl::Time now);
+
+  // The real call has returned, with this event or with none.
+  void Returned(Run& run, EventRef event, Chores& chores);
+
+  // The program has put a barrier on an out-of-order queue. PoCL makes a command wait only for the
+  // newest barrier. So a gate must wait for the program's, and one with a wait list ends the batch.
+  void NoteBarrier(EventRef event, bool has_wait_list, Chores& chores);
+  EventRef barrier() const { return barrier_ && !barrier_->done ? barrier_ : nullptr; }
+
+  // `deep` includes what the commands behind closed gates wait for.
+  void ListPolls(bool deep, Polls& polls) const;
+
+  // Drops the runs that have ended. `sharp` says that `now` is close to when they did.
+  void Retire(const Pace& pace, absl::Time now, bool sharp, Chores& chores);
+
+  bool ShouldOpen(const Pace& pace) const;
+  void OpenNext(Chores& chores);
+
+  // Whether a released command can execute, and whether one could if the tenant were not held.
+  // Work that waits for the program itself is neither.
+  bool Running(const Pace& pace) const;
+  bool Pending() const;
+
+  // The event whose end matters next, among those that will end by themselves. May be null.
+  EventRef NextToEnd() const;
+
+  // The key of the newest closed gate. May be null.
+  EventRef LastKey() const { return closed_.empty() ? nullptr : last_key_.lock(); }
+
+  bool in_order() const { return in_order_; }
+  void set_in_order(bool in_order) { in_order_ = in_order; }
+  bool has_open() const { return !open_.empty(); }
+  bool has_closed() const { return !closed_.empty(); }
+  bool in_call() const { return in_call_ > 0; }
+  int64_t backlog() const { return backlog_; }
+  uint64_t calls() const { return calls_; }
+  absl::Time progressed_at() const { return progressed_at_; }
+
+ private:
+  int BatchSize(const Pace& pace) const;
+  bool BatchHasRoom(const Pace& pace) const;
+  int64_t Window(const Pace& pace) const;
+  bool Blocked(const Run& run) const;
+  int64_t UnblockedCommands() const;
+  Run& Append(std::list<Run>& runs, bool new_run, Needs needs, absl::Time now);
+
+  bool in_order_;
+  // In order of submission. The first closed run has a gate.
+  std::list<Run> open_;
+  std::list<Run> closed_;
+  int64_t released_ = 0;
+  int64_t backlog_ = 0;
+
+  int in_batch_ = 0;
+  bool sealed_ = false;
+  int in_call_ = 0;
+  uint64_t calls_ = 0;
+  EventRef barrier_;
+  std::weak_ptr<Event> last_key_;
+
+  CostEstimate cost_;
+  absl::Time seen_at_;
+  absl::Time progressed_at_;
+  bool was_running_ = false;
+  // Since a run last ended: time with a command able to run, and the part of it not held.
+  absl::Duration worked_;
+  absl::Duration stalled_;
+};
+
+}  // namespace weir::opencl
+
+#endif  // WEIR_INTERPOSER_OPENCL_SHADOW_QUEUE_H_

@@ -1,0 +1,48 @@
+#ifndef WEIR_INTERPOSER_OPENCL_WAITERS_H_
+#define WEIR_INTERPOSER_OPENCL_WAITERS_H_
+
+#include <array>
+#include <atomic>
+#include <functional>
+
+#include "interposer/base/bell.h"
+#include "interposer/opencl/event.h"
+
+namespace weir::opencl {
+
+// A few threads, started on demand, that each sit in clWaitForEvents. That is the one prompt way to
+// hear of a command's end: NVIDIA runs event callbacks 20 ms late. It also flushes the queue.
+//
+// A wait cannot be cancelled, so nothing but promptness may depend on one. The Gatekeeper's lock
+// guards every call here.
+class Waiters {
+ public:
+  // Has a thread wait for the event and then call `then`, which must call Free with its argument.
+  // False if none is to be had.
+  bool Wait(const EventRef& event, std::function<void(int waiter)> then);
+  void Free(int waiter) { threads_[waiter].taken = false; }
+
+  // Whether any thread may be in the driver.
+  bool busy() const { return busy_.load() > 0; }
+
+ private:
+  struct Job {
+    EventRef event;
+    std::function<void(int)> then;
+  };
+  struct Thread {
+    bool started = false;
+    bool taken = false;
+    std::atomic<Job*> job{nullptr};
+    Bell bell;
+  };
+
+  void Serve(int waiter);
+
+  std::array<Thread, 4> threads_;
+  std::atomic<int> busy_{0};
+};
+
+}  // namespace weir::opencl
+
+#endif  // WEIR_INTERPOSER_OPENCL_WAITERS_H_
