@@ -8,6 +8,7 @@ weir_shared_library(
     exports = "exports.lds",
     deps = [
         "//interposer/cuda:hooks",
+        "//interposer/hints",
         "//interposer/hook:dlsym",
         "//interposer/nvidia:ioctl_hook",
         "//interposer/opencl:hooks",
@@ -21,4 +22,5 @@ install(
         "//interposer/link:libweir-link.so": "lib/weir",
     },
     visibility = ["//:__pkg__"],
+    deps = ["//interposer/hints:install"],
 )

@@ -1,1 +1,1 @@
-{ global: cu[A-Z]*; cl[A-Z]*; dlsym; ioctl; local: *; };
+{ global: cu[A-Z]*; cl[A-Z]*; dlsym; ioctl; weir_hints_*; local: *; };

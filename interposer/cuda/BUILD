@@ -15,6 +15,7 @@ weir_library(
 weir_library(
     name = "streams",
     srcs = [
+        "allocations.cc",
         "context.cc",
         "device.cc",
         "driver.cc",
@@ -22,6 +23,7 @@ weir_library(
         "stream.cc",
     ],
     hdrs = [
+        "allocations.h",
         "api.h",
         "context.h",
         "device.h",
@@ -42,9 +44,11 @@ weir_library(
     name = "hooks",
     srcs = [
         "hooks.cc",
+        "memory_shapes.cc",
         "shapes.cc",
     ],
     hdrs = [
+        "memory_shapes.h",
         "shapes.h",
         "table.inc",
     ],

@@ -20,7 +20,7 @@ constexpr absl::Duration kLazyTick = absl::Milliseconds(20);
 
 struct Devices {
   std::mutex mutex;
-  std::map<Tenant*, Device*> by_tenant;
+  std::map<CUdevice, Device*> by_ordinal;
 };
 
 // As nvidia-smi writes it.
@@ -48,13 +48,20 @@ Device* Device::Join(CUdevice ordinal) {
 
   auto& devices = Single<Devices>();
   const std::lock_guard lock(devices.mutex);
-  Device*& device = devices.by_tenant[&tenant];
+  Device*& device = devices.by_ordinal[ordinal];
   if (device == nullptr) {
     device = new Device(tenant);
     tenant.Add(device);
     StartThread("weir-probe", [prober = device] { prober->RunProber(); });
   }
   return device;
+}
+
+Device* Device::Find(CUdevice ordinal) {
+  auto& devices = Single<Devices>();
+  const std::lock_guard lock(devices.mutex);
+  const auto found = devices.by_ordinal.find(ordinal);
+  return found != devices.by_ordinal.end() ? found->second : nullptr;
 }
 
 void Device::Complete(std::span<const Board::Work> work) {

@@ -25,6 +25,9 @@ class Device final : public Backend {
   // name the device.
   static Device* Join(CUdevice ordinal);
 
+  // Null unless it has been joined.
+  static Device* Find(CUdevice ordinal);
+
   Tenant& tenant() const { return tenant_; }
   Board& board() { return board_; }
 

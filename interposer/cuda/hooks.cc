@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "interposer/cuda/api.h"
+#include "interposer/cuda/memory_shapes.h"
 #include "interposer/cuda/shapes.h"
 #include "interposer/hook/hook.h"
 

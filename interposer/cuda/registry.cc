@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "interposer/base/process.h"
+#include "interposer/cuda/allocations.h"
 #include "interposer/cuda/device.h"
 #include "interposer/cuda/driver.h"
 
@@ -80,21 +81,6 @@ class ThreadStreams {
   std::set<Key> per_thread_;
 };
 
-std::shared_ptr<Context> MakeContext(CUcontext handle) {
-  if (auto known = FindContext(handle)) return known;
-  CUdevice ordinal = 0;
-  {
-    const OwnCalls own(handle);
-    if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) return nullptr;
-  }
-  Device* device = Device::Join(ordinal);
-  if (device == nullptr) return nullptr;
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  return registry.contexts.try_emplace(handle, std::make_shared<Context>(handle, ordinal, *device))
-      .first->second;
-}
-
 // The driver is called with no lock held, so two threads may each make one. The first stays.
 std::shared_ptr<Stream> MakeStream(const Key& key) {
   auto& registry = Single<Registry>();
@@ -107,7 +93,7 @@ std::shared_ptr<Stream> MakeStream(const Key& key) {
   if (handle == nullptr && driver().cuStreamGetCtx(key.stream, &handle) != CUDA_SUCCESS) {
     return nullptr;
   }
-  const std::shared_ptr<Context> context = MakeContext(handle);
+  const std::shared_ptr<Context> context = MeetContext(handle);
   if (context == nullptr) return nullptr;
   const std::optional<Context::Slot> slot = context->Borrow();
   if (!slot) {
@@ -154,6 +140,23 @@ std::shared_ptr<Context> FindContext(CUcontext handle) {
   return known != registry.contexts.end() ? known->second : nullptr;
 }
 
+std::shared_ptr<Context> MeetContext(CUcontext handle) {
+  if (auto known = FindContext(handle)) return known;
+  if (handle == nullptr && Driver::Get() != nullptr) driver().cuCtxGetCurrent(&handle);
+  if (handle == nullptr) return nullptr;
+  CUdevice ordinal = 0;
+  {
+    const OwnCalls own(handle);
+    if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) return nullptr;
+  }
+  Device* device = Device::Join(ordinal);
+  if (device == nullptr) return nullptr;
+  auto& registry = Single<Registry>();
+  const std::lock_guard lock(registry.mutex);
+  return registry.contexts.try_emplace(handle, std::make_shared<Context>(handle, ordinal, *device))
+      .first->second;
+}
+
 void NoteCreatedContext(CUcontext handle) {
   auto& registry = Single<Registry>();
   const std::lock_guard lock(registry.mutex);
@@ -197,6 +200,7 @@ void Teardown::Forget() {
   const std::lock_guard lock(registry.mutex);
   for (const auto& context : contexts_) {
     registry.contexts.erase(context->handle());
+    Single<Allocations>().EndContext(context->handle());
     std::erase_if(registry.streams, [&context](const auto& entry) {
       const bool inside = &entry.second->context() == context.get();
       if (inside) entry.second->Retire();

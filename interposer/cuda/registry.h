@@ -23,8 +23,9 @@ Stream* FindStream(CUstream handle);
 // Forgets a created stream. Null if weir never met it.
 std::shared_ptr<Stream> TakeStream(CUstream handle);
 
-// Null if weir has seen no work in it. A null handle means the current context.
+// A null handle means the current context. One that is new to weir gives null, or is met.
 std::shared_ptr<Context> FindContext(CUcontext handle);
+std::shared_ptr<Context> MeetContext(CUcontext handle);
 
 // The program made this context with cuCtxCreate, so it survives its device's primary context.
 void NoteCreatedContext(CUcontext handle);

@@ -15,7 +15,8 @@ weir_shared_library(
     ],
     linkopts = [
         "-Wl,-z,nodelete",
-        "-Wl,--wrap=getenv,--wrap=secure_getenv,--wrap=pthread_atfork,--wrap=__cxa_atexit",
+        "-Wl,--wrap=getenv,--wrap=secure_getenv,--wrap=pthread_atfork",
+        "-Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit",
     ],
     exports = "exports.lds",
     deps = [

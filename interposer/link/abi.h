@@ -8,18 +8,21 @@
 #define WEIR_INTERPOSER_LINK_ABI_H_
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace weir::link {
+
+using Terms = std::map<std::string, std::string>;
 
 struct Hello {
   std::string device_id;
   std::string device_name;
   std::string name;
   std::string job;
-  std::vector<std::pair<std::string, std::string>> terms;
+  Terms terms;
 };
 
 struct Abilities {
@@ -36,7 +39,10 @@ struct Report {
   uint64_t quiet = 0;
   uint64_t launches = 0;
   uint64_t commands = 0;
+  uint64_t memory_bytes = 0;
   Abilities abilities;
+  uint64_t request = 0;  // Zero: none is open.
+  std::optional<int64_t> remaining_us;
 };
 
 // As constructed, it lets the tenant run as if weir were absent.
@@ -49,6 +55,7 @@ struct Grant {
   uint32_t batch_us = 0;
   uint32_t slice_us = 0;
   uint32_t lease_ms = 0;
+  uint64_t memory_bytes = 0;
 };
 
 // Called on the link's thread, which must never wait on a driver.
@@ -62,11 +69,12 @@ class Listener {
   ~Listener() = default;
 };
 
-// Neither call blocks. Only the thread that called the entry may make them.
+// No call blocks. Only the thread that called the entry may make them.
 class Channel {
  public:
-  // A report that cannot go out yet is replaced by the next one.
+  // A message that cannot go out yet is replaced by the next of its kind.
   virtual void Send(const Report& report) = 0;
+  virtual void Reclaim(const Terms& terms) = 0;
   // Frees the channel, after OnLost.
   virtual void Drop() = 0;
 

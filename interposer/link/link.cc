@@ -18,6 +18,15 @@
 namespace weir::link {
 namespace {
 
+template <class Message>
+void AddTerms(const Terms& terms, Message& out) {
+  for (const auto& [name, value] : terms) {
+    proto::Term& term = *out.add_terms();
+    term.set_name(name);
+    term.set_value(value);
+  }
+}
+
 proto::TenantMessage Encode(const Hello& hello) {
   proto::TenantMessage message;
   proto::Hello& out = *message.mutable_hello();
@@ -25,11 +34,7 @@ proto::TenantMessage Encode(const Hello& hello) {
   out.set_device_name(hello.device_name);
   out.set_name(hello.name);
   out.set_job(hello.job);
-  for (const auto& [name, value] : hello.terms) {
-    proto::Term& term = *out.add_terms();
-    term.set_name(name);
-    term.set_value(value);
-  }
+  AddTerms(hello.terms, out);
   return message;
 }
 
@@ -40,6 +45,11 @@ proto::TenantMessage Encode(const Report& report) {
   out.set_quiet(report.quiet);
   out.set_launches(report.launches);
   out.set_commands(report.commands);
+  out.set_memory_bytes(report.memory_bytes);
+  if (report.request != 0) {
+    out.mutable_request()->set_serial(report.request);
+    if (report.remaining_us) out.mutable_request()->set_remaining_us(*report.remaining_us);
+  }
   proto::Abilities& abilities = *out.mutable_abilities();
   abilities.set_slice(report.abilities.slice);
   abilities.set_freeze(report.abilities.freeze);
@@ -56,7 +66,8 @@ Grant Decode(const proto::Grant& grant) {
           .prompt = grant.prompt(),
           .batch_us = grant.batch_us(),
           .slice_us = grant.slice_us(),
-          .lease_ms = grant.lease_ms()};
+          .lease_ms = grant.lease_ms(),
+          .memory_bytes = grant.memory_bytes()};
 }
 
 // Lives while its owner or an operation in the completion queue refers to it.
@@ -83,7 +94,13 @@ class Stream final : public Channel {
 
   void Send(const Report& report) override {
     const std::lock_guard lock(mutex_);
-    unsent_ = Encode(report);
+    unsent_report_ = Encode(report);
+    WriteNext();
+  }
+
+  void Reclaim(const Terms& terms) override {
+    const std::lock_guard lock(mutex_);
+    AddTerms(terms, *unsent_claim_.emplace().mutable_reclaim());
     WriteNext();
   }
 
@@ -129,10 +146,11 @@ class Stream final : public Channel {
   }
 
   void WriteNext() {
-    if (!writable_ || !unsent_) return;
+    auto& unsent = unsent_claim_ ? unsent_claim_ : unsent_report_;
+    if (!writable_ || !unsent) return;
     writable_ = false;
-    call_->Write(*unsent_, Begin(written_));
-    unsent_.reset();
+    call_->Write(*unsent, Begin(written_));
+    unsent.reset();
   }
 
   Listener* const listener_;
@@ -148,7 +166,8 @@ class Stream final : public Channel {
 
   std::mutex mutex_;
   bool writable_ = false;
-  std::optional<proto::TenantMessage> unsent_;
+  std::optional<proto::TenantMessage> unsent_claim_;
+  std::optional<proto::TenantMessage> unsent_report_;
 };
 
 void Serve(grpc::CompletionQueue& queue) {

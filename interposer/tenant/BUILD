@@ -15,8 +15,11 @@ weir_library(
 weir_library(
     name = "tenant",
     srcs = [
+        "memory_budget.cc",
+        "notes.cc",
         "reporter.cc",
         "reporter.h",
+        "session.cc",
         "settings.cc",
         "settings.h",
         "socket.cc",
@@ -25,6 +28,9 @@ weir_library(
     ],
     hdrs = [
         "backend.h",
+        "memory_budget.h",
+        "notes.h",
+        "session.h",
         "tenant.h",
     ],
     deps = [

@@ -25,6 +25,8 @@ class Activity {
     absl::Time resumed_at;
     // Whether somebody waits for this tenant. Only then are the two times exact.
     bool prompt = false;
+    // The program has just said that its last request is over, so no grace is needed.
+    bool finished = false;
   };
 
   void Update(absl::Time now, const Sighting& sighting);

@@ -7,19 +7,18 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <string_view>
 
 #include "interposer/base/clock.h"
 #include "interposer/base/process.h"
 #include "interposer/hook/lookup.h"
+#include "interposer/tenant/notes.h"
 #include "interposer/tenant/settings.h"
 #include "interposer/tenant/socket.h"
 #include "interposer/tenant/tenant.h"
 
 namespace weir {
 namespace {
-
-constexpr size_t kMostUnknownCalls = 16;
-constexpr size_t kLongestCallName = 80;
 
 // The link library lies beside the file that this code came from. Null if it cannot be loaded.
 link::Attend LoadLink() {
@@ -50,8 +49,8 @@ Tenant& Reporter::Join(const std::string& device_id, const std::string& device_n
   const link::Attend attend = LoadLink();
 
   const std::lock_guard lock(mutex_);
-  for (Tenant* tenant : tenants_) {
-    if (tenant->hello_.device_id == device_id) return *tenant;
+  if (const auto known = by_device_.find(device_id); known != by_device_.end()) {
+    return *known->second;
   }
   if (tenants_.empty()) {
     pthread_atfork(nullptr, nullptr, BecomeInert);
@@ -59,35 +58,26 @@ Tenant& Reporter::Join(const std::string& device_id, const std::string& device_n
     std::atexit([] { Get().Quit(); });
   }
   running_ = running_ || StartThread("weir-report", [this, attend] { Run(attend); });
-  tenants_.push_back(new Tenant(MakeHello(device_id, device_name), bell_));
-  if (!running_) tenants_.back()->FailOpen();
-  bell_.Ring();
-  return *tenants_.back();
-}
-
-void Reporter::NoteUnknownCall(std::string_view name) {
-  name = name.substr(0, kLongestCallName);
-  const std::lock_guard lock(mutex_);
-  if (unknown_calls_.size() == kMostUnknownCalls || std::ranges::count(unknown_calls_, name))
-    return;
-  unknown_calls_.emplace_back(name);
-  bell_.Ring();
+  auto* tenant = new Tenant(MakeHello(device_id, device_name));
+  tenants_.push_back(tenant);
+  by_device_[device_id] = tenant;
+  if (!running_) tenant->FailOpen();
+  Notes::Get().bell().Ring();
+  return *tenant;
 }
 
 void Reporter::Run(link::Attend attend) {
   LeaveHostDescriptors();
   std::vector<Tenant*> tenants;
-  std::vector<std::string> unknown_calls;
   while (true) {
     {
       const std::lock_guard lock(mutex_);
       tenants = tenants_;
-      unknown_calls = unknown_calls_;
     }
+    const Notes::Snapshot notes = Notes::Get().Read();
     absl::Time next = absl::InfiniteFuture();
-    for (Tenant* tenant : tenants)
-      next = std::min(next, tenant->Tick(Now(), attend, unknown_calls));
-    bell_.WaitUntil(next);
+    for (Tenant* tenant : tenants) next = std::min(next, tenant->Tick(Now(), attend, notes));
+    Notes::Get().bell().WaitUntil(next);
   }
 }
 

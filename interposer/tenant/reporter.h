@@ -1,12 +1,11 @@
 #ifndef WEIR_INTERPOSER_TENANT_REPORTER_H_
 #define WEIR_INTERPOSER_TENANT_REPORTER_H_
 
+#include <map>
 #include <mutex>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "interposer/base/bell.h"
 #include "interposer/link/abi.h"
 
 namespace weir {
@@ -20,17 +19,15 @@ class Reporter {
   static Reporter& Get();
 
   Tenant& Join(const std::string& device_id, const std::string& device_name);
-  void NoteUnknownCall(std::string_view name);
 
  private:
   void Run(link::Attend attend);
   void Quit();
 
-  Bell bell_;
   std::mutex mutex_;
   bool running_ = false;
   std::vector<Tenant*> tenants_;
-  std::vector<std::string> unknown_calls_;
+  std::map<std::string, Tenant*> by_device_;
 };
 
 }  // namespace weir

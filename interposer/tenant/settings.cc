@@ -1,5 +1,6 @@
 #include "interposer/tenant/settings.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <utility>
@@ -21,6 +22,10 @@ std::string Variable(const char* name, const char* otherwise = "") {
 
 std::string SocketPath() { return Variable("WEIR_SOCKET", "/run/weir/weir.sock"); }
 
+bool IsTerm(std::string_view name) {
+  return std::ranges::any_of(kTerms, [name](const auto& term) { return term.first == name; });
+}
+
 link::Hello MakeHello(const std::string& device_id, const std::string& device_name) {
   link::Hello hello;
   hello.device_id = device_id;
@@ -28,8 +33,7 @@ link::Hello MakeHello(const std::string& device_id, const std::string& device_na
   hello.name = Variable("WEIR_NAME", program_invocation_short_name);
   hello.job = Variable("WEIR_JOB");
   for (const auto& [term, variable] : kTerms) {
-    if (std::string value = Variable(variable); !value.empty())
-      hello.terms.emplace_back(term, value);
+    if (std::string value = Variable(variable); !value.empty()) hello.terms.emplace(term, value);
   }
   return hello;
 }

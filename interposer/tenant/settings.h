@@ -4,12 +4,15 @@
 #define WEIR_INTERPOSER_TENANT_SETTINGS_H_
 
 #include <string>
+#include <string_view>
 
 #include "interposer/link/abi.h"
 
 namespace weir {
 
 std::string SocketPath();
+
+bool IsTerm(std::string_view name);
 
 link::Hello MakeHello(const std::string& device_id, const std::string& device_name);
 

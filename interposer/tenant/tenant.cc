@@ -5,19 +5,18 @@
 
 #include "interposer/base/clock.h"
 #include "interposer/tenant/reporter.h"
-#include "interposer/tenant/settings.h"
-#include "interposer/tenant/socket.h"
 
 namespace weir {
 namespace {
 
 constexpr uint32_t kDefaultBatchUs = 4000;
-constexpr absl::Duration kHeartbeat = absl::Milliseconds(200);
 constexpr absl::Duration kBusyTick = absl::Milliseconds(50);
-constexpr absl::Duration kReconnect = absl::Milliseconds(500);
+
+// A process that was itself stopped finds its lease run out, with renewals still unread.
+constexpr absl::Duration kLastCall = absl::Milliseconds(100);
 
 // A new process may belong to a held job, so it starts nothing before the daemon has answered.
-constexpr link::Grant kUntilAnswered{.hold = true, .lease_ms = 1000};
+constexpr absl::Duration kFirstAnswer = absl::Seconds(1);
 
 }  // namespace
 
@@ -27,15 +26,16 @@ Tenant& Tenant::Join(const std::string& device_id, const std::string& device_nam
   return tenant;
 }
 
-void Tenant::NoteUnknownCall(std::string_view name) { Reporter::Get().NoteUnknownCall(name); }
+void Tenant::NoteUnknownCall(std::string_view name) { Notes::Get().AddUnknownCall(name); }
 
-Tenant::Tenant(link::Hello hello, Bell& reporter_bell)
-    : hello_(std::move(hello)),
-      socket_path_(SocketPath()),
-      bell_(reporter_bell),
-      controls_(hello_.device_id, reporter_bell) {
-  Apply(kUntilAnswered);
-}
+Tenant::Tenant(const link::Hello& hello)
+    : bell_(Notes::Get().bell()),
+      controls_(hello.device_id, bell_),
+      memory_(bell_),
+      batch_us_(kDefaultBatchUs),
+      session_(hello, *this),
+      grant_{.hold = true},
+      lease_end_(Now() + kFirstAnswer) {}
 
 void Tenant::Add(Backend* backend) {
   const std::lock_guard lock(mutex_);
@@ -67,6 +67,7 @@ void Tenant::OnGrant(const link::Grant& grant) {
   const absl::Time lease_end = lease_end_;
   const bool was_prompt = grant_.prompt;
   const bool was_urgent = urgent();
+  memory_.SetLimit(grant.memory_bytes);
   Apply(grant);
   if (grant.prompt != was_prompt || urgent() != was_urgent || lease_end_ < lease_end) bell_.Ring();
 }
@@ -74,13 +75,17 @@ void Tenant::OnGrant(const link::Grant& grant) {
 void Tenant::OnLost() {
   const std::lock_guard lock(mutex_);
   lost_ = true;
-  quiet_ = 0;
-  Apply({});
+  Forget();
   bell_.Ring();
 }
 
 void Tenant::FailOpen() {
   const std::lock_guard lock(mutex_);
+  Forget();
+}
+
+void Tenant::Forget() {
+  quiet_ = 0;
   Apply({});
 }
 
@@ -105,18 +110,12 @@ void Tenant::Apply(const link::Grant& grant) {
   urgent_.store(grant.hold ? grant.confirm && quiet_ != grant.serial : grant.prompt);
   lease_end_ =
       grant.lease_ms != 0 ? Now() + absl::Milliseconds(grant.lease_ms) : absl::InfiniteFuture();
+  lease_overdue_ = false;
   grant_ = grant;
+  memory_.Settle();
 }
 
-void Tenant::Connect(absl::Time now, link::Attend attend) {
-  connect_at_ = now + kReconnect;
-  sent_at_ = absl::InfinitePast();
-  const int socket = attend != nullptr ? ConnectTo(socket_path_) : -1;
-  if (socket >= 0) channel_ = attend(socket, hello_, this);
-  if (channel_ == nullptr) FailOpen();
-}
-
-link::Report Tenant::Observe(absl::Time now) {
+link::Report Tenant::Observe(absl::Time now, bool finished) {
   // Listen before looking, so that a command is either seen here or rings the bell.
   listening_.store(true);
   Progress all;
@@ -131,7 +130,8 @@ link::Report Tenant::Observe(absl::Time now) {
                          .commands = all.commands,
                          .completed_at = absl::FromUnixNanos(progressed_ns_.load()),
                          .resumed_at = absl::FromUnixNanos(resumed_ns_.load()),
-                         .prompt = grant_.prompt});
+                         .prompt = grant_.prompt,
+                         .finished = finished});
   if (all.pending || (activity_.busy() && !grant_.prompt)) listening_.store(false);
 
   const nvidia::Controls::State controls = controls_.state();
@@ -150,28 +150,29 @@ link::Report Tenant::Observe(absl::Time now) {
   return report;
 }
 
-absl::Time Tenant::Tick(absl::Time now, link::Attend attend,
-                        const std::vector<std::string>& unknown) {
+absl::Time Tenant::Tick(absl::Time now, link::Attend attend, const Notes::Snapshot& notes) {
   std::unique_lock lock(mutex_);
-  if (now >= lease_end_) Apply({});
+  if (now >= lease_end_) {
+    if (std::exchange(lease_overdue_, true)) {
+      Forget();
+    } else {
+      lease_end_ = now + kLastCall;
+    }
+  }
   const bool lost = std::exchange(lost_, false);
-  link::Report report = Observe(now);
+  const bool finished = std::exchange(had_request_, notes.request != 0) && notes.request == 0;
+  const link::Report report = Observe(now, finished);
   absl::Time next = std::min(lease_end_, activity_.idle_at());
   lock.unlock();
 
-  if (lost) std::exchange(channel_, nullptr)->Drop();
-  if (channel_ == nullptr && now >= connect_at_) Connect(now, attend);
-  if (channel_ == nullptr) return std::min(next, connect_at_);
-
-  report.abilities.unknown_calls = unknown;
-  const bool changed = sent_at_ == absl::InfinitePast() || report.busy != sent_.busy ||
-                       report.quiet != sent_.quiet || report.abilities != sent_.abilities;
-  if (changed || (report.busy && now >= sent_at_ + kHeartbeat - kBusyTick)) {
-    channel_->Send(report);
-    sent_ = std::move(report);
-    sent_at_ = now;
+  if (lost) session_.Drop();
+  next = std::min(next, session_.Update(now, attend, report, notes, memory_));
+  if (!session_.connected()) {
+    FailOpen();
+  } else if (report.busy) {
+    next = std::min(next, now + kBusyTick);
   }
-  return sent_.busy ? std::min(next, now + kBusyTick) : next;
+  return next;
 }
 
 }  // namespace weir

@@ -20,6 +20,9 @@
 #include "interposer/nvidia/controls.h"
 #include "interposer/tenant/activity.h"
 #include "interposer/tenant/backend.h"
+#include "interposer/tenant/memory_budget.h"
+#include "interposer/tenant/notes.h"
+#include "interposer/tenant/session.h"
 
 namespace weir {
 
@@ -48,6 +51,8 @@ class Tenant final : public link::Listener {
   // Call it when Progress::pending or Progress::running may have turned false.
   void Progressed();
 
+  MemoryBudget& memory() { return memory_; }
+
   // Device time in a batch.
   absl::Duration batch() const { return absl::Microseconds(batch_us_.load()); }
 
@@ -58,46 +63,44 @@ class Tenant final : public link::Listener {
  private:
   friend class Reporter;
 
-  Tenant(link::Hello hello, Bell& reporter_bell);
+  explicit Tenant(const link::Hello& hello);
 
   void OnGrant(const link::Grant& grant) override;
   void OnLost() override;
 
   // The reporter's turn. Returns when it wants the next.
-  absl::Time Tick(absl::Time now, link::Attend attend, const std::vector<std::string>& unknown);
+  absl::Time Tick(absl::Time now, link::Attend attend, const Notes::Snapshot& notes);
   void Quit();
   void FailOpen();
 
   void Resume();
-  void Connect(absl::Time now, link::Attend attend);
+  void Forget();
   void Apply(const link::Grant& grant);
-  link::Report Observe(absl::Time now);
+  link::Report Observe(absl::Time now, bool finished);
 
-  const link::Hello hello_;
-  const std::string socket_path_;
   Bell& bell_;
   nvidia::Controls controls_;
+  MemoryBudget memory_;
 
   // Set while the reporter wants to hear of the next command.
   std::atomic<bool> listening_{true};
   std::atomic<bool> urgent_{false};
-  std::atomic<uint32_t> batch_us_{0};
+  std::atomic<uint32_t> batch_us_;
   std::atomic<int64_t> resumed_ns_{0};
   std::atomic<int64_t> progressed_ns_{0};
 
   // Only the reporter's.
-  link::Channel* channel_ = nullptr;
-  absl::Time connect_at_ = absl::InfinitePast();
-  link::Report sent_;
-  absl::Time sent_at_ = absl::InfinitePast();
+  Session session_;
   Activity activity_;
+  bool had_request_ = false;
 
   std::mutex mutex_;
   std::vector<Backend*> backends_;
   link::Grant grant_;
-  absl::Time lease_end_ = absl::InfiniteFuture();
+  absl::Time lease_end_;
   uint64_t quiet_ = 0;
   std::string note_;
+  bool lease_overdue_ = false;
   bool lost_ = false;
   bool quitting_ = false;
 };

@@ -23,7 +23,7 @@ HARMLESS = {
     ),
     "runs on the host, in stream order": r"cu(LaunchHostFunc|StreamAddCallback)",
     "changes mappings in stream order, and runs no kernel or copy": (
-        r"cu(Mem(Alloc|AllocFromPool|Free|MapArray)Async|StreamAttachMemAsync)"
+        r"cu(MemMapArrayAsync|StreamAttachMemAsync)"
     ),
     "hands a buffer to or from another API, in stream order": (
         r"cu(Graphics(Map|Unmap)Resources|GL(Map|Unmap)BufferObject(Async)?|EGLStream\w+)"

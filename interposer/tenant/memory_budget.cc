@@ -1,0 +1,46 @@
+#include "interposer/tenant/memory_budget.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace weir {
+
+MemoryBudget::MemoryBudget(Bell& changed) : bell_(changed), limit_(LimitAtStart()) {}
+
+uint64_t MemoryBudget::LimitAtStart() {
+  const char* digits = std::getenv("WEIR_MEMORY_BYTES");
+  return digits != nullptr ? std::strtoull(digits, nullptr, 10) : 0;
+}
+
+uint64_t MemoryBudget::limit() const {
+  // The tenant settles within its first lease, whatever the daemon does.
+  while (!settled_.load()) usleep(200);
+  return limit_.load();
+}
+
+bool MemoryBudget::Charge(uint64_t bytes) {
+  const uint64_t most = limit();
+  uint64_t used = used_.load();
+  do {
+    if (most != 0 && bytes > 0 && (bytes > most || used > most - bytes)) return false;
+  } while (!used_.compare_exchange_weak(used, used + bytes));
+  Changed();
+  return true;
+}
+
+void MemoryBudget::Refund(uint64_t bytes) {
+  used_.fetch_sub(bytes);
+  Changed();
+}
+
+uint64_t MemoryBudget::Take() {
+  changed_.store(false);
+  return used_.load();
+}
+
+void MemoryBudget::Changed() {
+  if (!changed_.exchange(true)) bell_.Ring();
+}
+
+}  // namespace weir

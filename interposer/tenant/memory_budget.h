@@ -1,0 +1,48 @@
+#ifndef WEIR_INTERPOSER_TENANT_MEMORY_BUDGET_H_
+#define WEIR_INTERPOSER_TENANT_MEMORY_BUDGET_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "interposer/base/bell.h"
+
+namespace weir {
+
+// The device memory that a tenant has allocated, under both APIs, and its limit. Thread-safe.
+//
+// The limit outlasts the daemon: a program that has sized itself should not see the device change.
+class MemoryBudget {
+ public:
+  // Rings `changed` when used() has changed since the last call of Take.
+  explicit MemoryBudget(Bell& changed);
+
+  // What `weir run` learned of the limit, for a process that asks before it has joined. Zero: none.
+  static uint64_t LimitAtStart();
+
+  // Zero: none. In a process that has only just joined, waits for the daemon's first answer.
+  uint64_t limit() const;
+  uint64_t used() const { return used_.load(); }
+
+  // False, and nothing is charged, if that would pass the limit.
+  [[nodiscard]] bool Charge(uint64_t bytes);
+  void Refund(uint64_t bytes);
+
+  // The tenant's side.
+  void SetLimit(uint64_t bytes) { limit_.store(bytes); }
+  void Settle() { settled_.store(true); }
+  bool changed() const { return changed_.load(); }
+  uint64_t Take();
+
+ private:
+  void Changed();
+
+  Bell& bell_;
+  std::atomic<uint64_t> limit_;
+  std::atomic<uint64_t> used_{0};
+  std::atomic<bool> settled_{false};
+  std::atomic<bool> changed_{false};
+};
+
+}  // namespace weir
+
+#endif  // WEIR_INTERPOSER_TENANT_MEMORY_BUDGET_H_
