@@ -112,12 +112,13 @@ class Hook<Row, Result (*)(Args...)> {
 
 // Exports a row's symbol, and lets dlsym find it. The symbol is a jump, because C++ cannot define a
 // function from its type alone.
-#define WEIR_EXPORT(symbol)                                                                    \
-  [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) =     \
-      &::weir::Hook<row_##symbol>::Linked;                                                     \
-  asm(".pushsection .text\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol         \
-      ":\nendbr64\njmp *weir_linked_" #symbol "(%rip)\n.popsection");                          \
-  [[gnu::used, gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol{ \
+#define WEIR_EXPORT(symbol)                                                                \
+  [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) = \
+      &::weir::Hook<row_##symbol>::Linked;                                                 \
+  asm(".pushsection .text\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol     \
+      ":\nendbr64\njmp *weir_linked_" #symbol "(%rip)\n.popsection");                      \
+  [[gnu::used, gnu::retain,                                                                \
+    gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol{        \
       #symbol, &::weir::Hook<row_##symbol>::Wrap};
 
 #endif  // WEIR_INTERPOSER_HOOK_HOOK_H_
