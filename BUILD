@@ -8,5 +8,6 @@ install(
         "//interposer:install",
         "//scheduler:install",
         "//scheduler/demo:install",
+        "//scheduler/doctor:install",
     ],
 )

@@ -90,8 +90,8 @@ void AddRelease(CLI::App& app) {
 }
 
 int Main(std::vector<std::string> words) {
-  if (!words.empty() && words[0] == "demo") {
-    words[0] = InstalledFile("weir-demo");
+  if (!words.empty() && (words[0] == "demo" || words[0] == "doctor")) {
+    words[0] = InstalledFile("weir-" + words[0]);
     Exec(words);
   }
   // CLI11 would rewrite some of a program's arguments, such as "[a,b]".
@@ -108,6 +108,7 @@ int Main(std::vector<std::string> words) {
   AddHold(app);
   AddRelease(app);
   app.add_subcommand("demo", "Show what weir does, on this machine's device");
+  app.add_subcommand("doctor", "Check whether weir can work here, and say how to fix it");
 
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
