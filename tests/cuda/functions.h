@@ -16,6 +16,8 @@
   PLAIN(cuDeviceGet, 2000, ) \
   PLAIN(cuDeviceGetCount, 2000, ) \
   PLAIN(cuDeviceGetName, 2000, ) \
+  PLAIN(cuDeviceGetAttribute, 2000, ) \
+  PLAIN(cuDeviceTotalMem, 3020, _v2) \
   PLAIN(cuDeviceGetUuid, 11040, _v2) \
   PLAIN(cuDevicePrimaryCtxRetain, 7000, ) \
   PLAIN(cuDevicePrimaryCtxRelease, 11000, _v2) \
@@ -31,6 +33,7 @@
   PLAIN(cuCtxGetDevice, 2000, ) \
   PLAIN(cuCtxSynchronize, 2000, ) \
   PLAIN(cuMemAlloc, 3020, _v2) \
+  PLAIN(cuMemAllocPitch, 3020, _v2) \
   PLAIN(cuMemAllocManaged, 6000, ) \
   PLAIN(cuMemFree, 3020, _v2) \
   PLAIN(cuMemHostAlloc, 2020, ) \
@@ -39,6 +42,15 @@
   PLAIN(cuMemHostUnregister, 4000, ) \
   PLAIN(cuMemHostGetDevicePointer, 3020, _v2) \
   PLAIN(cuArrayCreate, 3020, _v2) \
+  PLAIN(cuArray3DCreate, 3020, _v2) \
+  PLAIN(cuArrayDestroy, 2000, ) \
+  PLAIN(cuMemCreate, 10020, ) \
+  PLAIN(cuMemRelease, 10020, ) \
+  PLAIN(cuMemAddressReserve, 10020, ) \
+  PLAIN(cuMemAddressFree, 10020, ) \
+  PLAIN(cuMemMap, 10020, ) \
+  PLAIN(cuMemUnmap, 10020, ) \
+  PLAIN(cuMemGetInfo, 3020, _v2) \
   PLAIN(cuModuleLoadData, 2000, ) \
   PLAIN(cuModuleGetFunction, 2000, ) \
   PLAIN(cuStreamCreate, 2000, ) \
@@ -71,6 +83,8 @@
   STREAMED(cuLaunchCooperativeKernel, 9000, , _ptsz) \
   STREAMED(cuLaunchHostFunc, 10000, , _ptsz) \
   STREAMED(cuGraphLaunch, 10000, , _ptsz) \
+  STREAMED(cuMemAllocAsync, 11020, , _ptsz) \
+  STREAMED(cuMemFreeAsync, 11020, , _ptsz) \
   STREAMED(cuMemcpy, 4000, , _ptds) \
   STREAMED(cuMemcpyHtoD, 3020, _v2, _ptds) \
   STREAMED(cuMemcpyDtoH, 3020, _v2, _ptds) \

@@ -52,11 +52,6 @@ std::vector<Device> VisibleDevices() {
   return devices;
 }
 
-Device& DeviceAt(CUdevice ordinal) {
-  Require(static_cast<size_t>(ordinal) < state().devices.size(), CUDA_ERROR_INVALID_DEVICE);
-  return state().devices[ordinal];
-}
-
 CUcontext MakeContext(CUdevice ordinal) {
   DeviceAt(ordinal);
   auto context = std::make_shared<Context>();
@@ -111,6 +106,11 @@ void Undefined(const char* what, CUresult result) {
   throw result;
 }
 
+Device& DeviceAt(CUdevice ordinal) {
+  Require(static_cast<size_t>(ordinal) < state().devices.size(), CUDA_ERROR_INVALID_DEVICE);
+  return state().devices[ordinal];
+}
+
 std::shared_ptr<Context> CurrentContext() {
   Require(depth > 0, CUDA_ERROR_INVALID_CONTEXT);
   auto context = state().contexts[stack[depth - 1]];
@@ -151,6 +151,15 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   return Api([&] { std::snprintf(name, size, "Fake GPU %d", DeviceAt(device).index); });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  return Api([&] {
+    DeviceAt(device);
+    Require(attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ||
+            attribute == CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+    *value = attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 1 : 0;
+  });
 }
 
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {

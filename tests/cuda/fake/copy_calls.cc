@@ -45,7 +45,7 @@ std::vector<char*> Rows(Side side, Extent extent) {
   if (side.type == CU_MEMORYTYPE_HOST) side.device = reinterpret_cast<CUdeviceptr>(side.host);
   if (side.type == CU_MEMORYTYPE_ARRAY) {
     const auto array = state().arrays[side.array];
-    side.device = reinterpret_cast<CUdeviceptr>(array->bytes.data());
+    side.device = reinterpret_cast<CUdeviceptr>(array->storage.get());
     side.pitch = array->pitch;
   }
   Require(side.device != 0);

@@ -1,9 +1,10 @@
-// Modules, and the CPU twins of the kernels in ../kernels.h.
+// Modules, and the CPU twins of the kernels in ../kernels.h and of `weir demo`'s.
 
 #include "tests/cuda/kernels.h"
 
 #include <unistd.h>
 
+#include <span>
 #include <string_view>
 
 #include "tests/cuda/fake/state.h"
@@ -36,6 +37,17 @@ Work Meet(void** arguments) {
   };
 }
 
+Work Churn(void** arguments) {
+  const auto word = [&](int index) { return *static_cast<uint32_t*>(arguments[index]); };
+  char* cells = Mapped(*static_cast<CUdeviceptr*>(arguments[0]), word(1) * sizeof(uint32_t));
+  return [all = std::span(reinterpret_cast<uint32_t*>(cells), word(1)), rounds = word(2),
+          increment = word(3)] {
+    for (uint32_t& cell : all) {
+      for (uint32_t round = 0; round < rounds; ++round) cell = cell * 1664525 + increment;
+    }
+  };
+}
+
 }  // namespace
 
 extern "C" {
@@ -59,9 +71,10 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
     const auto module = state().modules[handle];
     const std::string entry = name;
     Require(module->entries.contains(entry), CUDA_ERROR_NOT_FOUND);
-    Require(entry == "step" || entry == "meet", CUDA_ERROR_NOT_SUPPORTED);
-    *function = state().functions.Add(
-        std::make_shared<Function>(module->context, entry == "step" ? Step : Meet));
+    const std::map<std::string, Work (*)(void**)> twins = {
+        {"step", Step}, {"meet", Meet}, {"churn", Churn}};
+    Require(twins.contains(entry), CUDA_ERROR_NOT_SUPPORTED);
+    *function = state().functions.Add(std::make_shared<Function>(module->context, twins.at(entry)));
   });
 }
 

@@ -99,14 +99,19 @@ struct Module {
 struct Array {
   std::shared_ptr<Context> context;
   size_t pitch = 0;
-  std::vector<char> bytes;
+  std::shared_ptr<char> storage;
 };
 
 struct Allocation {
   std::shared_ptr<Context> context;
   size_t size = 0;
   // Null for registered memory, which stays the program's.
-  std::shared_ptr<void> storage;
+  std::shared_ptr<char> storage;
+};
+
+// What cuMemCreate makes. It lasts while its handle or a mapping does.
+struct Physical {
+  std::shared_ptr<char> storage;
 };
 
 // Hands out the lowest free handle. As with a real driver's pointers, the handle of a destroyed
@@ -152,6 +157,7 @@ struct Device {
   int index = 0;
   CUcontext primary = nullptr;
   int retained = 0;
+  size_t bytes_used = 0;
 };
 
 struct State {
@@ -164,6 +170,7 @@ struct State {
   Table<CUarray, Array> arrays{"a stale array"};
   Table<CUgraph, Graph> graphs{"a stale graph", CUDA_ERROR_INVALID_VALUE};
   Table<CUgraphExec, Graph> executables{"a stale executable graph", CUDA_ERROR_INVALID_VALUE};
+  Table<Physical*, Physical> physical{"a stale allocation handle", CUDA_ERROR_INVALID_VALUE};
   std::map<CUdeviceptr, Allocation> memory;
   std::set<std::shared_ptr<Capture>> captures;
 };
@@ -171,9 +178,13 @@ struct State {
 State& state();
 
 // contexts.cc
+Device& DeviceAt(CUdevice ordinal);
 std::shared_ptr<Context> CurrentContext();
 
-// memory.cc. Throws unless a device can reach all of the range.
+// memory.cc
+CUdeviceptr AllocateOnDevice(const std::shared_ptr<Context>& context, size_t size);
+
+// Throws unless a device can reach all of the range.
 char* Mapped(CUdeviceptr address, size_t size);
 bool IsMapped(CUdeviceptr address, size_t size);
 

@@ -194,6 +194,20 @@ CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpP
   });
 }
 
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
+  return Api([&] { *address = AllocateOnDevice(StreamOf(stream)->context, size); });
+}
+
+// The memory lasts until the stream gets here.
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream on) {
+  return Api([&] {
+    const auto stream = StreamOf(on);
+    const auto freed = state().memory.extract(address);
+    Require(!freed.empty());
+    Submit(stream, [storage = freed.mapped().storage] {});
+  });
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned x, unsigned y, unsigned z, unsigned, CUstream stream,
                         void** arguments, void**) {
