@@ -6,6 +6,7 @@ install(
     testonly = True,
     deps = [
         "//tests/cuda:programs",
+        "//tests/demo:programs",
         "//tests/opencl:programs",
         "//tests/scheduler:programs",
     ],
