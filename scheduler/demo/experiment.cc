@@ -55,14 +55,20 @@ struct Phase {
 absl::StatusOr<Device> ChooseDevice(const Sandbox& sandbox, const Flags& flags) {
   const size_t index = flags.device.value_or(0);
   Words lacks;
+  bool passed_over = false;
   for (const std::string& api : Apis(flags.api)) {
     const Survey survey = TakeSurvey(sandbox, api);
-    if (index < survey.devices.size()) return survey.devices[index];
+    if (index < survey.devices.size()) {
+      // The figures of a CPU must not pass for those of a GPU whose driver is broken.
+      if (passed_over) Say("CUDA's driver offers no device (see weir doctor), so this uses OpenCL");
+      return survey.devices[index];
+    }
     if (!survey.devices.empty()) {
       return absl::InvalidArgumentError(absl::StrCat("there is no ", Title(api), " device ", index,
                                                      ": the last is ", survey.devices.size() - 1));
     }
     lacks.push_back(Title(api));
+    passed_over = !survey.library.empty();
   }
   return absl::NotFoundError(absl::StrCat("no ", absl::StrJoin(lacks, " or "),
                                           " device was found: weir doctor says what is missing"));

@@ -93,7 +93,7 @@ absl::StatusOr<std::unique_ptr<Sandbox>> Sandbox::Make() {
     RunJanitor(watched.get(), folder);
   }
   if (janitor < 0) {
-    const absl::Status status = SystemError("cannot start a process");
+    absl::Status status = SystemError("cannot start a process");
     rmdir(folder.c_str());
     return status;
   }

@@ -10,6 +10,7 @@ Survey TakeSurvey(const Sandbox& sandbox, const std::string& api) {
     const absl::StatusOr<Words> line = child.Read();
     if (!line.ok()) {
       survey.failed = true;
+      survey.devices.clear();
       survey.trouble = std::string(line.status().message());
       return survey;
     }

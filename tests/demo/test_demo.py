@@ -68,7 +68,9 @@ def test_falls_back_to_opencl_and_draws_on_a_terminal(bare_node):
     output = support.on_terminal(
         bare_node, "demo", *QUICK, env=BROKEN_CUDA | {"BROKEN_INIT": "100"}
     )
-    progress, table = output.rsplit("\r\033[K", 1)
+    notice, rest = output.split("\n", 1)
+    assert "so this uses OpenCL" in notice
+    progress, table = rest.rsplit("\r\033[K", 1)
     assert "\n" not in progress
     assert "calibrating on OpenCL" in progress
     assert re.search("with weir .*\033\\[32m", table)
