@@ -17,6 +17,8 @@ install(
     testonly = True,
     files = {
         "//tests/cuda/fake:libcuda.so.1": "fake-cuda",
+        "//tests/cuda/programs:copier": "cuda",
+        "//tests/cuda/programs:copier-linked": "cuda",
         "//tests/cuda/programs:tenant": "cuda",
         "//tests/cuda/programs:tenant-linked": "cuda",
     },

@@ -172,6 +172,21 @@ class Cuda:
             done.set()
             thread.join()
 
+    def rival(self, env: Env = None) -> Tenant:
+        """A foreground that is busy for about 5 ms in every 10."""
+        rival = self.joined(terms=FOREGROUND, env=env)
+        rival.begin("repeat 0; launch null work 1 5000; sync; pause 5000")
+        return rival
+
+    def holds_next_launch(self, tenant: Tenant, stream: str = "null", name: str = "work") -> None:
+        """Checks that weir has the stream in hand: a launch waits out a hold, and then runs."""
+        before = tenant.tally(name).started
+        with self.held(tenant.pid):
+            self.submit_held(tenant, f"launch {stream} {name}")
+            time.sleep(WATCH)
+            assert tenant.tally(name).started == before, f"a launch on {stream} ran while held"
+        tenant.completes(name)
+
     def complaints(self) -> list[str]:
         """The calls that the fake driver saw, and whose result on a real one is undefined."""
         lines = (line for process in self._processes for line in process.stderr.splitlines())

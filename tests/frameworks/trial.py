@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.cuda.support import BACKGROUND, FOREGROUND, Cuda
+from tests.cuda.support import BACKGROUND, Cuda
 from tests.frameworks.records import Records
 from tests.support.node import Node
 from tests.support.process import Command, Process, eventually
@@ -151,9 +151,8 @@ def beside_a_rival(run: Run, device: str) -> None:
     node, outcome = run.node, run.outcome
     node.start_daemon()
     real = dict(node.env)
-    rival = Cuda(node, real=False).joined(terms=FOREGROUND, env={"FAKE_CUDA_UUID": device})
+    rival = Cuda(node, real=False).rival({"FAKE_CUDA_UUID": device})
     node.env = real
-    rival.begin("repeat 0; launch null work 1 5000; sync; pause 5000")
     program = run.start(BACKGROUND)
     run.round(program)
     assert node.tenant(program)["device"] == node.tenant(rival.process)["device"], node.status()

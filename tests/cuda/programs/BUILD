@@ -39,7 +39,10 @@ weir_library(
     srcs = [name + ".cc"],
     copts = ["-O1"],
     deps = [":script"] + linked,
-) for name in ["tenant"] for suffix, linked in [
+) for name in [
+    "copier",
+    "tenant",
+] for suffix, linked in [
     ("", []),
     (
         "-linked",

@@ -87,14 +87,6 @@ void Load(Context& context) {
   CU(cuModuleGetFunction(&context.meet, module, "meet"));
 }
 
-CUstream StreamNamed(const std::string& name) {
-  if (name == "null") return nullptr;
-  if (name == "legacy") return CU_STREAM_LEGACY;
-  if (name == "per-thread") return CU_STREAM_PER_THREAD;
-  if (objects().streams[name] == nullptr) Die("no such stream: " + name);
-  return objects().streams[name];
-}
-
 CUresult Launch(const std::string& kind, CUfunction function, CUstream stream, void** arguments,
                 unsigned threads = 1) {
   if (kind == "cooperative") {
@@ -217,6 +209,11 @@ void AddKernelSteps(Script& script) {
     void* arguments[] = {&objects().accounts[w.at(2)].tally, &objects().accounts[w.at(3)].tally};
     Check(Launch("plain", current->meet, StreamNamed(w.at(1)), arguments), "meet");
   };
+  // host-raise STREAM TALLY: the same as `raise`, from a host function in the stream.
+  script.steps["host-raise"] = [](const Words& w) {
+    const CUhostFn raise = [](void* tally) { static_cast<Tally*>(tally)->started = 1; };
+    CU(cuLaunchHostFunc(StreamNamed(w.at(1)), raise, objects().accounts[w.at(2)].tally));
+  };
   // For a tally whose kernels have all finished.
   script.steps["clear"] = [](const Words& w) {
     Tally& tally = *objects().accounts[w.at(1)].tally;
@@ -269,6 +266,14 @@ void AddGraphSteps(Script& script) {
 }
 
 }  // namespace
+
+CUstream StreamNamed(const std::string& name) {
+  if (name == "null") return nullptr;
+  if (name == "legacy") return CU_STREAM_LEGACY;
+  if (name == "per-thread") return CU_STREAM_PER_THREAD;
+  if (objects().streams[name] == nullptr) Die("no such stream: " + name);
+  return objects().streams[name];
+}
 
 Script& CudaScript() {
   static Script* const script = [] {

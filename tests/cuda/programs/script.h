@@ -16,6 +16,8 @@
 #ifndef WEIR_TESTS_CUDA_PROGRAMS_SCRIPT_H_
 #define WEIR_TESTS_CUDA_PROGRAMS_SCRIPT_H_
 
+#include <cuda.h>
+
 #include <functional>
 #include <map>
 #include <string>
@@ -39,6 +41,7 @@ void Serve(const Script& script);
 
 // The steps of cuda_steps.cc. The script is never destroyed, so exit handlers may use it.
 Script& CudaScript();
+CUstream StreamNamed(const std::string& name);
 
 }  // namespace weir::test
 
