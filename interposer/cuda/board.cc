@@ -46,10 +46,15 @@ void Board::Admit(Lane& lane, const Batch& batch) {
   if (batch.closings == closings_) lane.batch_end_.store(batch.end);
 }
 
-uint64_t Board::Seal(Lane& lane) {
+void Board::EndBatch(Lane& lane) {
   const std::lock_guard lock(mutex_);
   lane.batch_end_.store(0);
   lane.may_be_waiting_ = true;
+}
+
+uint64_t Board::Seal(Lane& lane) {
+  EndBatch(lane);
+  const std::lock_guard lock(mutex_);
   uint64_t ticket = lane.Ticket();
   // A command that another thread is submitting right now could land behind the seal.
   if (!lane.active_ || !IsGate(lane.position_) || ticket == 0 ||

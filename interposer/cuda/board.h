@@ -36,15 +36,16 @@ class Board {
     bool open = true;
   };
 
-  // The three calls below are for one thread at a time on each lane.
+  // The four calls below are for one thread at a time on each lane.
   //
   // Plans a batch for a command that Lane::Enter turned away. Once the gate is in the stream,
   // Admit lets later commands join.
   Batch Plan(const std::shared_ptr<Lane>& lane, absl::Duration length, absl::Time now);
   void Admit(Lane& lane, const Batch& batch);
 
-  // Ends the open batch, as the stream is about to wait for something, be captured, or go away.
-  // If it returns a position, the caller writes that in the stream and then calls Lane::Leave.
+  // Both end the open batch, as the stream is about to wait for something, be captured, or go away.
+  // If Seal returns a position, the caller writes that in the stream and then calls Lane::Leave.
+  void EndBatch(Lane& lane);
   uint64_t Seal(Lane& lane);
 
   // All that `ticket` names is complete. Returns whether the board still has work.

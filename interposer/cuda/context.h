@@ -1,6 +1,7 @@
 #ifndef WEIR_INTERPOSER_CUDA_CONTEXT_H_
 #define WEIR_INTERPOSER_CUDA_CONTEXT_H_
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -31,6 +32,9 @@ class Context {
   CUdevice ordinal() const { return ordinal_; }
   Device& device() const { return device_; }
 
+  void NoteBlockingStream() { has_blocking_streams_.store(true); }
+  bool has_blocking_streams() const { return has_blocking_streams_.load(); }
+
   // Nothing if the driver will not pin memory.
   std::optional<Slot> Borrow();
   void Return(const Slot& slot);
@@ -41,6 +45,7 @@ class Context {
   const CUcontext handle_;
   const CUdevice ordinal_;
   Device& device_;
+  std::atomic<bool> has_blocking_streams_{false};
 
   std::mutex mutex_;
   std::vector<Words*> blocks_;

@@ -21,6 +21,7 @@ namespace weir::cuda {
   X(cuMemHostRegister_v2)         \
   X(cuStreamBatchMemOp_v2)        \
   X(cuStreamGetCtx)               \
+  X(cuStreamGetFlags)             \
   X(cuStreamIsCapturing)          \
   X(cuStreamQuery)                \
   X(cuStreamWriteValue32_v2)      \

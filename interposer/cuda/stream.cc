@@ -12,6 +12,12 @@ namespace weir::cuda {
 
 Stream::Stream(std::shared_ptr<Context> context, CUstream handle, const Context::Slot& slot)
     : Lane(*slot.words), context_(std::move(context)), handle_(handle), slot_(slot) {
+  unsigned flags = CU_STREAM_DEFAULT;
+  if (handle_ != CU_STREAM_LEGACY && handle_ != CU_STREAM_PER_THREAD) {
+    driver().cuStreamGetFlags(handle_, &flags);
+  }
+  ordered_ = (flags & CU_STREAM_NON_BLOCKING) == 0;
+  if (ordered_ && handle_ != CU_STREAM_LEGACY) context_->NoteBlockingStream();
   if (handle_ == CU_STREAM_PER_THREAD && slot_.event == nullptr) {
     const OwnCalls own(context_->handle());
     driver().cuEventCreate(&slot_.event, CU_EVENT_DISABLE_TIMING);
@@ -35,8 +41,6 @@ CUresult Stream::PlaceGate(uint64_t position) const {
   gate[0].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
   gate[0].writeValue.address = slot_.on_device + offsetof(Words, reached);
   gate[0].writeValue.value = position;
-  // Only weir reads the word, and it reads nothing that the kernels wrote.
-  gate[0].writeValue.flags = CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER;
   gate[1].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
   gate[1].waitValue.address = slot_.on_device + offsetof(Words, released);
   gate[1].waitValue.value = position;
@@ -46,23 +50,26 @@ CUresult Stream::PlaceGate(uint64_t position) const {
 }
 
 void Stream::StartBatch() {
+  SealNeighbors();
   const std::lock_guard lock(placing_);
   Board& board = device().board();
   const Board::Batch batch = board.Plan(shared_from_this(), device().tenant().batch(), Now());
   device().tenant().Submitting();
   if (batch.gate != 0) {
-    const CUresult result = PlaceGate(batch.gate);
-    if (result == CUDA_ERROR_NOT_SUPPORTED) {
-      device().tenant().Note("not scheduled: the driver refuses stream memory operations");
+    if (const CUresult result = PlaceGate(batch.gate); result != CUDA_SUCCESS) {
+      return GiveUp(result);
     }
-    if (result != CUDA_SUCCESS) return GiveUp();
   }
   board.Admit(*this, batch);
 }
 
 // A context that has faulted fails every call. Its work counts as over, and the next command starts
 // afresh with a new Stream.
-void Stream::GiveUp() {
+void Stream::GiveUp(CUresult error) {
+  // Unlike a fault, these would leave a healthy program unscheduled without a word.
+  if (error == CUDA_ERROR_NOT_SUPPORTED || error == CUDA_ERROR_INVALID_VALUE) {
+    device().tenant().Note("not scheduled: the driver refuses stream memory operations");
+  }
   Retire();
   device().board().Abandon(*this);
   device().tenant().Progressed();
@@ -79,17 +86,38 @@ void Stream::Submitted(bool launch) {
   Leave();
 }
 
+// The legacy stream and the blocking ones wait for each other, unasked. So at each change from one
+// side to the other, the side that was in use is sealed. That adds no order: nothing of the other
+// side lies between its last command and the seal.
+void Stream::SealNeighbors() {
+  if (!ordered_ || !context_->has_blocking_streams()) return;
+  for (const Board::Work& work : device().board().Unfinished()) {
+    auto& other = static_cast<Stream&>(*work.lane);
+    const bool opposite = (other.handle_ == CU_STREAM_LEGACY) != (handle_ == CU_STREAM_LEGACY);
+    if (other.context_ == context_ && other.ordered_ && opposite) other.SealAlone();
+  }
+}
+
 void Stream::Seal() {
-  if (IsCapturing()) return;
+  SealNeighbors();
+  SealAlone();
+}
+
+void Stream::SealAlone() {
   const std::lock_guard lock(placing_);
-  const uint64_t position = device().board().Seal(*this);
+  Board& board = device().board();
+  const bool out_of_reach =
+      handle_ == CU_STREAM_PER_THREAD && thread_ != std::this_thread::get_id();
+  if (out_of_reach || retired() || !board.NeedsProbe(*this) || IsCapturing()) {
+    return board.EndBatch(*this);
+  }
+  const uint64_t position = board.Seal(*this);
   if (position == 0) return;
   const OwnCalls own(context_->handle());
-  const CUresult result =
-      driver().cuStreamWriteValue32_v2(handle_, slot_.on_device + offsetof(Words, reached),
-                                       position, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
+  const CUresult result = driver().cuStreamWriteValue32_v2(
+      handle_, slot_.on_device + offsetof(Words, reached), position, CU_STREAM_WRITE_VALUE_DEFAULT);
   Leave();
-  if (result != CUDA_SUCCESS) GiveUp();
+  if (result != CUDA_SUCCESS) GiveUp(result);
 }
 
 void Stream::Probe(uint64_t ticket) {
@@ -105,7 +133,7 @@ void Stream::Probe(uint64_t ticket) {
     device().board().Complete(*this, ticket, Now());
     device().tenant().Progressed();
   } else if (result != CUDA_ERROR_NOT_READY) {
-    GiveUp();
+    GiveUp(result);
   }
 }
 

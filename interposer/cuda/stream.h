@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "interposer/cuda/api.h"
 #include "interposer/cuda/context.h"
@@ -15,8 +16,8 @@ namespace weir::cuda {
 // One of the program's streams: puts its lane's gates and seals into the real stream. Thread-safe.
 // No lock is held while the program's own call runs.
 //
-// weir adds to a stream only on the program's threads, right before a call of the program's on that
-// stream. An operation on the legacy stream orders all blocking streams, so one that was added at
+// weir adds to a stream only on the program's threads, right before a call of the program's. An
+// operation on the legacy stream orders all blocking streams, so one that was added at
 // any other moment could make two kernels that need each other wait for each other.
 class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
  public:
@@ -52,11 +53,16 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   void StartBatch();
   CUresult PlaceGate(uint64_t position) const;
   void MarkTail();
-  void GiveUp();
+  void SealNeighbors();
+  void SealAlone();
+  void GiveUp(CUresult error);
 
   const std::shared_ptr<Context> context_;
   const CUstream handle_;
+  const std::thread::id thread_ = std::this_thread::get_id();
   Context::Slot slot_;
+  // The legacy stream, or one that it synchronizes with.
+  bool ordered_ = false;
   std::atomic<bool> retired_{false};
   std::mutex placing_;
 };

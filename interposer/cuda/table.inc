@@ -64,6 +64,8 @@ WEIR_BOTH(cuMemsetD8_v2, _ptds, 3020, Moves)
 WEIR_BOTH(cuMemsetD8Async, _ptsz, 3020, Moves)
 WEIR_BOTH(cuGraphUpload, _ptsz, 11010, Moves)
 
+WEIR_BOTH(cuLaunchHostFunc, _ptsz, 10000, Diverts)
+WEIR_BOTH(cuStreamAddCallback, _ptsz, 5000, Diverts)
 WEIR_BOTH(cuStreamBatchMemOp, _ptsz, 8000, Diverts)
 WEIR_BOTH(cuStreamBatchMemOp_v2, _ptsz, 11070, Diverts)
 WEIR_BOTH(cuStreamBeginCapture, _ptsz, 10000, Diverts)

@@ -33,29 +33,30 @@ int Channels::Forward(Ioctl real, int descriptor, unsigned long request, void* a
   if (result != 0) return result;
 
   const int saved_errno = errno;
-  if (call == kCheckVersion && size == sizeof(VersionCall)) {
-    const std::lock_guard lock(mutex_);
-    real_ = real;
-    version_ = Text(static_cast<VersionCall*>(argument)->version, sizeof VersionCall::version);
-    known_version_ = std::ranges::count(kKnownBranches, std::strtol(version_.c_str(), nullptr, 10));
-  } else if (call == kAllocate && AllocationSucceeded(argument, size)) {
-    OnAllocated(descriptor, *static_cast<ObjectCall*>(argument));
+  if (call == kAllocate && AllocationSucceeded(argument, size)) {
+    OnAllocated(real, descriptor, *static_cast<ObjectCall*>(argument));
   } else if (call == kControl && size == sizeof(ControlCall)) {
-    OnControlled(*static_cast<ControlCall*>(argument));
+    OnControlled(descriptor, *static_cast<ControlCall*>(argument));
   }
   errno = saved_errno;
   return result;
 }
 
-void Channels::OnAllocated(int descriptor, const ObjectCall& call) {
+void Channels::OnAllocated(Ioctl real, int descriptor, const ObjectCall& call) {
   const std::lock_guard lock(mutex_);
+  if (version_.empty() && IsClientClass(call.object_class)) {
+    // A new client, so this is the control device, which tells its version when asked.
+    VersionCall query{.command = VersionCall::kQuery, .reply = 0, .version = {}};
+    real(descriptor, _IOWR(kIoctlMagic, kCheckVersion, VersionCall), &query);
+    real_ = real;
+    version_ = Text(query.version, sizeof query.version);
+    known_version_ = std::ranges::count(kKnownBranches, std::strtol(version_.c_str(), nullptr, 10));
+  }
   if (!known_version_) return;
   if (call.object_class == kSubdeviceClass) {
     device_of_subdevice_[{call.client, call.object}] = call.parent;
   } else if (call.object_class == kGroupClass) {
-    Group& group = groups_[{call.client, call.object}];
-    group.descriptor = descriptor;
-    group.device = call.parent;
+    groups_[{call.client, call.object}].device = call.parent;
   } else if (IsChannelClass(call.object_class)) {
     const auto group = groups_.find({call.client, call.parent});
     if (group == groups_.end()) return;
@@ -65,11 +66,12 @@ void Channels::OnAllocated(int descriptor, const ObjectCall& call) {
   }
 }
 
-void Channels::OnControlled(const ControlCall& call) {
+void Channels::OnControlled(int descriptor, const ControlCall& call) {
   if (call.command != SetTimeslice::kCommand || call.status != 0) return;
   const std::lock_guard lock(mutex_);
   const auto group = groups_.find({call.client, call.object});
   if (group == groups_.end() || call.size != sizeof(SetTimeslice)) return;
+  group->second.descriptor = descriptor;
   group->second.native_slice_us = static_cast<SetTimeslice*>(call.parameters)->microseconds;
   group->second.setting.slice_us = 0;
 }

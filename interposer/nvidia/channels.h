@@ -53,8 +53,8 @@ class Channels {
     Setting setting;
   };
 
-  void OnAllocated(int descriptor, const ObjectCall& call);
-  void OnControlled(const ControlCall& call);
+  void OnAllocated(Ioctl real, int descriptor, const ObjectCall& call);
+  void OnControlled(int descriptor, const ControlCall& call);
   void OnFreeing(const ObjectCall& call);
 
   template <class Parameters>

@@ -18,10 +18,14 @@ constexpr Handle kCopy = 30;
 using Log = std::vector<std::string>;
 Log controls;
 uint32_t control_status = 0;
+std::string kernel_version;
 
 // Stands in for the kernel.
 int Kernel(int, unsigned long request, void* argument) {
   if (_IOC_NR(request) == kFree) controls.emplace_back("free");
+  if (_IOC_NR(request) == kCheckVersion) {
+    kernel_version.copy(static_cast<VersionCall*>(argument)->version, kernel_version.size());
+  }
   if (_IOC_NR(request) != kControl) return 0;
   auto& call = *static_cast<ControlCall*>(argument);
   std::string entry = std::to_string(call.object);
@@ -59,9 +63,8 @@ class ChannelsTest : public testing::Test {
   // What the user-mode driver does as it makes a context.
   void MakeContext(const char* version) {
     control_status = 0;
-    VersionCall hello{};
-    std::strncpy(hello.version, version, sizeof hello.version - 1);
-    Call(kCheckVersion, hello);
+    kernel_version = version;
+    Allocate(0, kClient, 0x41);
     Allocate(kDevice, kSubdevice, kSubdeviceClass);
     for (const Handle group : {kCompute, kCopy}) {
       Allocate(kDevice, group, kGroupClass);

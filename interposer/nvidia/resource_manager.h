@@ -38,6 +38,8 @@ struct ControlCall {  // NVOS54_PARAMETERS
 
 inline constexpr uint32_t kSubdeviceClass = 0x2080;  // NV20_SUBDEVICE_0
 inline constexpr uint32_t kGroupClass = 0xa06c;      // KEPLER_CHANNEL_GROUP_A
+// NV01_ROOT and NV01_ROOT_CLIENT
+constexpr bool IsClientClass(uint32_t id) { return id == 0 || id == 0x41; }
 // Each architecture has its own *_CHANNEL_GPFIFO_* class.
 constexpr bool IsChannelClass(uint32_t id) { return id >= 0xa000 && (id & 0xff) == 0x6f; }
 
@@ -72,9 +74,9 @@ static_assert(sizeof(ControlCall) == 32 && sizeof(DisableChannels) == 536);
 // structs here; until it has them, its tenants get gates alone.
 inline constexpr int kKnownBranches[] = {535, 550, 570, 575, 580, 590, 595};
 
-// NV_ESC_CHECK_VERSION_STR: the user-mode driver's first call, which carries its version.
-inline constexpr int kCheckVersion = 0xd2;
-struct VersionCall {  // nv_ioctl_rm_api_version_t
+inline constexpr int kCheckVersion = 0xd2;  // NV_ESC_CHECK_VERSION_STR
+struct VersionCall {                        // nv_ioctl_rm_api_version_t
+  static constexpr uint32_t kQuery = '2';
   uint32_t command;
   uint32_t reply;
   char version[64];

@@ -21,7 +21,6 @@ HARMLESS = {
     "signals, in stream order, so never ahead of held work": (
         r"cu(EventRecord\w*|StreamWriteValue(32|64)|SignalExternalSemaphoresAsync)"
     ),
-    "runs on the host, in stream order": r"cu(LaunchHostFunc|StreamAddCallback)",
     "changes mappings in stream order, and runs no kernel or copy": (
         r"cu(MemMapArrayAsync|StreamAttachMemAsync)"
     ),
