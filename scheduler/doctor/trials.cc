@@ -44,12 +44,12 @@ class Trials {
   // A kernel that is submitted during a hold waits for the release.
   absl::StatusOr<std::string> Gate() {
     const absl::Time start = MonotonicNow();
-    WEIR_RETURN_IF_ERROR(Launch(kKernel));
-    WEIR_RETURN_IF_ERROR(tenant_.Expect("finished").status());
+    Launch(kKernel);
+    WEIR_RETURN_IF_ERROR(AwaitKernel());
     const absl::Duration wait = std::max(absl::Milliseconds(300), 10 * (MonotonicNow() - start));
 
     WEIR_RETURN_IF_ERROR(sandbox_.Weir({"hold", pid_}));
-    WEIR_RETURN_IF_ERROR(Launch(kKernel));
+    Launch(kKernel);
     const absl::StatusOr<bool> waited = WaitsForRelease(wait);
     WEIR_RETURN_IF_ERROR(waited.status());
     if (!*waited) return absl::InternalError("a kernel ran while its tenant was held");
@@ -61,7 +61,9 @@ class Trials {
     // On a loaded machine the short one may end before the hold comes. The long one stays under the
     // limit that a display's watchdog sets.
     for (const absl::Duration length : {absl::Milliseconds(400), absl::Milliseconds(1500)}) {
-      WEIR_RETURN_IF_ERROR(Launch(length));
+      Launch(length);
+      // It must have started before the hold, or the gate alone would stop it.
+      tenant_.Speaks(demo::kPatience);
       absl::SleepFor(length / 5);
       WEIR_RETURN_IF_ERROR(sandbox_.Weir({"hold", pid_}));
       const absl::StatusOr<bool> waited = WaitsForRelease(2 * length);
@@ -80,7 +82,8 @@ class Trials {
       WEIR_RETURN_IF_ERROR(child->Ask(absl::StrCat("flood ", rounds_), "flooding"));
     }
     for (const Child* child : {&tenant_, &above}) {
-      WEIR_RETURN_IF_ERROR(sandbox_.Watch(*child, kJoinLimit, has_slice).status());
+      const absl::StatusOr<TenantView> view = sandbox_.Watch(*child, kJoinLimit, has_slice);
+      if (!view.ok() || !has_slice(*view)) break;
     }
     absl::SleepFor(kRefusalTime);
     std::vector<int> slices;
@@ -102,16 +105,24 @@ class Trials {
  private:
   static constexpr absl::Duration kKernel = absl::Microseconds(workload::kKernelUs);
 
-  absl::Status Launch(absl::Duration length) {
+  void Launch(absl::Duration length) {
     const int64_t rounds = std::min<int64_t>(rounds_ * (length / kKernel), UINT32_MAX);
-    return tenant_.Ask(absl::StrCat("once ", rounds), "queued");
+    tenant_.Send(absl::StrCat("once ", rounds));
+  }
+
+  absl::Status AwaitKernel(bool heard_queued = false) {
+    if (!heard_queued) WEIR_RETURN_IF_ERROR(tenant_.Expect("queued").status());
+    return tenant_.Expect("finished").status();
   }
 
   // Releases the tenant after that time, and says whether its kernel was still to finish.
   absl::StatusOr<bool> WaitsForRelease(absl::Duration time) {
-    const bool waited = !tenant_.Speaks(time);
+    // On a frozen device the launch call itself may wait.
+    const bool queued = tenant_.Speaks(absl::Seconds(2));
+    if (queued) WEIR_RETURN_IF_ERROR(tenant_.Expect("queued").status());
+    const bool waited = !queued || !tenant_.Speaks(time);
     WEIR_RETURN_IF_ERROR(sandbox_.Weir({"release", pid_}));
-    WEIR_RETURN_IF_ERROR(tenant_.Expect("finished").status());
+    WEIR_RETURN_IF_ERROR(AwaitKernel(queued));
     WEIR_RETURN_IF_ERROR(tenant_.Ask("check", "right"));
     return waited;
   }

@@ -27,6 +27,14 @@ def use_vendors(node: Node, **libraries: str) -> None:
     node.env["OCL_ICD_VENDORS"] = str(folder)
 
 
+def use_nvidia_opencl(node: Node) -> None:
+    """Through the distribution's loader, which the CUDA toolkit's would shadow."""
+    use_vendors(node, nvidia="libnvidia-opencl.so.1")
+    (node.folder / "libOpenCL.so.1").symlink_to("/usr/lib/x86_64-linux-gnu/libOpenCL.so.1")
+    folders = (str(node.folder), node.env.get("LD_LIBRARY_PATH"))
+    node.env["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+
+
 def copy_tree(node: Node) -> Path:
     """A tree that a test may break."""
     return shutil.copytree(DIST, node.folder / "tree")

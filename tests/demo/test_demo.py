@@ -163,7 +163,7 @@ def test_links_to_no_driver():
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("api", ["cuda", "opencl"])
 def test_on_a_gpu(bare_node, api):
-    support.use_vendors(bare_node, nvidia="libnvidia-opencl.so.1")
+    support.use_nvidia_opencl(bare_node)
     results = json.loads(bare_node.weir("demo", "--api", api, "--json", "--seconds", 1.5).stdout)
     print(json.dumps(results))
     assert "NVIDIA" in results["device"]

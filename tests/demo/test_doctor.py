@@ -217,7 +217,7 @@ def test_text_has_colour_only_on_a_terminal(bare_node):
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("api", ["cuda", "opencl"])
 def test_on_a_gpu(node, api):
-    support.use_vendors(node, nvidia="libnvidia-opencl.so.1")
+    support.use_nvidia_opencl(node)
     found = Findings(node, "--api", api, "--device", "0")
     print(json.dumps(found.all, indent=1))
     assert found.ok, found.all
