@@ -7,3 +7,13 @@ weir_library(
     hdrs = ["terms.h"],
     deps = ["//third_party:absl"],
 )
+
+weir_library(
+    name = "policies",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = ["policy.h"],
+    deps = [":terms"],
+)

@@ -23,6 +23,9 @@ struct Terms {
   bool operator==(const Terms&) const = default;
 };
 
+// Priorities lie between this and its negative.
+inline constexpr int kHighestPriority = 1000;
+
 // Those of the built-in classes.
 inline constexpr int kRealtimePriority = 100;
 inline constexpr int kNormalPriority = 0;

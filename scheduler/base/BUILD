@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = [
     "//scheduler:__subpackages__",
@@ -39,4 +39,10 @@ weir_library(
         ":status",
         "//policies:terms",
     ],
+)
+
+weir_test(
+    name = "claim_test",
+    srcs = ["claim_test.cc"],
+    deps = [":claim"],
 )

@@ -14,7 +14,6 @@
 namespace weir {
 namespace {
 
-constexpr int kPriorityLimit = 1000;
 constexpr double kLeastWeight = 0.01;
 constexpr double kMostWeight = 10000;
 constexpr double kLeastCap = 0.01;
@@ -52,11 +51,11 @@ absl::Status Store(const absl::StatusOr<T>& value, T& term) {
 
 absl::Status ApplyPriority(absl::string_view text, Terms& terms) {
   int& priority = terms.priority;
-  if (absl::SimpleAtoi(text, &priority) && priority >= -kPriorityLimit &&
-      priority <= kPriorityLimit) {
+  if (absl::SimpleAtoi(text, &priority) && priority >= -kHighestPriority &&
+      priority <= kHighestPriority) {
     return absl::OkStatus();
   }
-  return Expected(absl::StrCat("a whole number from ", -kPriorityLimit, " to ", kPriorityLimit),
+  return Expected(absl::StrCat("a whole number from ", -kHighestPriority, " to ", kHighestPriority),
                   text);
 }
 
@@ -110,6 +109,12 @@ absl::StatusOr<Terms> ApplyClaim(const Claim& claim, Terms terms) {
     }
   }
   return terms;
+}
+
+Claim Overlay(Claim base, const Claim& over) {
+  if (over.contains("class")) base.erase("priority");
+  for (const auto& [name, value] : over) base[name] = value;
+  return base;
 }
 
 absl::StatusOr<double> ParseFraction(absl::string_view text) {

@@ -30,6 +30,9 @@ std::span<const TermSpec> TermSpecs();
 // `terms` with the claim's values put in. Its class is left to the caller.
 absl::StatusOr<Terms> ApplyClaim(const Claim& claim, Terms terms);
 
+// `base` with the values of `over` put in. A new class also brings its own priority.
+Claim Overlay(Claim base, const Claim& over);
+
 // Each accepts any letter case, and spaces around the number and its unit.
 // "30%" or "0.3", from 0 to 1.
 absl::StatusOr<double> ParseFraction(absl::string_view text);

@@ -49,6 +49,7 @@ weir_binary(
     deps = [
         ":commands",
         ":launch",
+        "//policies",
         "//scheduler/server:daemon",
     ],
 )

@@ -28,6 +28,10 @@ absl::Status Run(const RunOptions& options);
 absl::Status ShowStatus(bool json);
 absl::Status Hold(pid_t pid, const std::string& timeout);
 absl::Status Release(pid_t pid);
+// With `reset`, earlier overrides are dropped first.
+absl::Status Set(pid_t pid, Claim terms, bool reset);
+// Prints the policy in force or, given a name, switches to it.
+absl::Status ChoosePolicy(const std::string& name);
 
 }  // namespace weir
 

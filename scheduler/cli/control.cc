@@ -1,9 +1,13 @@
+#include <cstdio>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "scheduler/base/system.h"
+#include "scheduler/base/text.h"
 #include "scheduler/cli/client.h"
 #include "scheduler/cli/commands.h"
+#include "scheduler/server/wire.h"
 
 namespace weir {
 namespace {
@@ -36,6 +40,29 @@ absl::Status Hold(pid_t pid, const std::string& timeout) {
 absl::Status Release(pid_t pid) {
   proto::Done done;
   return CallDaemon("Release", MakeTarget(pid), done);
+}
+
+absl::Status Set(pid_t pid, Claim terms, bool reset) {
+  if (terms.empty() && !reset) {
+    return absl::InvalidArgumentError("no terms to set: see weir set --help");
+  }
+  if (reset) {
+    for (const TermSpec& term : TermSpecs()) terms.emplace(term.name, "");
+  }
+  proto::SetRequest request;
+  *request.mutable_target() = MakeTarget(pid);
+  Encode(terms, *request.mutable_terms());
+  proto::Done done;
+  return CallDaemon("Set", request, done);
+}
+
+absl::Status ChoosePolicy(const std::string& name) {
+  proto::PolicyRequest request;
+  request.set_name(name);
+  proto::PolicyReply reply;
+  absl::Status status = CallDaemon("Policy", request, reply);
+  if (status.ok()) std::puts(Printable(reply.name()).c_str());
+  return status;
 }
 
 }  // namespace weir

@@ -4,6 +4,8 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "absl/strings/str_format.h"
+#include "policies/policy.h"
 #include "scheduler/base/system.h"
 #include "scheduler/cli/commands.h"
 #include "scheduler/cli/launch.h"
@@ -36,6 +38,7 @@ void AddTerms(CLI::App& command, Claim& claim) {
     command.add_option_function<std::string>(std::string("--") + term.name, store, term.help)
         ->type_name(term.placeholder)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+        ->check([](const std::string& value) { return value.empty() ? "a value is required" : ""; })
         ->group("Terms");
   }
 }
@@ -44,10 +47,22 @@ void AddPid(CLI::App& command, pid_t& pid) {
   command.add_option("PID", pid, "A tenant, or the `weir run` that started it")->required();
 }
 
+std::string ListPolicies() {
+  std::string list = "Policies:";
+  for (const PolicyInfo& policy : BuiltInPolicies()) {
+    absl::StrAppendFormat(&list, "\n  %-10s%s", policy.name, policy.summary);
+  }
+  return list;
+}
+
 void AddDaemon(CLI::App& app) {
   auto [command, options] =
       AddCommand<DaemonOptions>(app, "daemon", "Run the scheduler, in the foreground", RunDaemon);
   options.socket = SocketPath();
+  command.add_option("--policy", options.policy, "The policy to start with")->type_name("NAME");
+  command.add_option("--floor", options.floor, "The device time that a starving tier still gets")
+      ->type_name("2%");
+  command.footer(ListPolicies());
 }
 
 // `program` is what came after "--".
@@ -89,6 +104,27 @@ void AddRelease(CLI::App& app) {
   AddPid(command, pid);
 }
 
+void AddSet(CLI::App& app) {
+  struct Options {
+    pid_t pid = 0;
+    Claim terms;
+    bool reset = false;
+  };
+  auto [command, options] = AddCommand<Options>(
+      app, "set", "Change the terms of a running tenant's job",
+      [](const Options& given) { return Set(given.pid, given.terms, given.reset); });
+  AddPid(command, options.pid);
+  AddTerms(command, options.terms);
+  command.add_flag("--reset", options.reset, "Go back to the terms that it claimed itself");
+}
+
+void AddPolicy(CLI::App& app) {
+  auto [command, name] =
+      AddCommand<std::string>(app, "policy", "Show the policy, or switch to another", ChoosePolicy);
+  command.add_option("NAME", name, "The policy to switch to");
+  command.footer(ListPolicies());
+}
+
 int Main(std::vector<std::string> words) {
   if (!words.empty() && (words[0] == "demo" || words[0] == "doctor")) {
     words[0] = InstalledFile("weir-" + words[0]);
@@ -105,8 +141,10 @@ int Main(std::vector<std::string> words) {
   AddDaemon(app);
   AddRun(app, program);
   AddStatus(app);
+  AddSet(app);
   AddHold(app);
   AddRelease(app);
+  AddPolicy(app);
   app.add_subcommand("demo", "Show what weir does, on this machine's device");
   app.add_subcommand("doctor", "Check whether weir can work here, and say how to fix it");
 

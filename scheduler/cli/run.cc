@@ -70,7 +70,8 @@ absl::Status Run(const RunOptions& options) {
     return absl::InvalidArgumentError("no program to run: weir run [TERMS] -- COMMAND...");
   }
   const Claim claim = ExportTerms(options.terms);
-  if (const auto terms = ApplyClaim(claim, {}); !terms.ok()) return terms.status();
+  const absl::StatusOr<Terms> terms = ApplyClaim(claim, {});
+  if (!terms.ok()) return terms.status();
   Export("WEIR_NAME", options.name);
   Export("WEIR_JOB", ChooseJob(options.job));
   ExportDevice(options.device);
@@ -79,10 +80,15 @@ absl::Status Run(const RunOptions& options) {
   // Exec ends gRPC's threads, and closes its descriptors.
   proto::CheckRequest request;
   Encode(claim, *request.mutable_terms());
-  proto::Done done;
-  absl::Status status = CallDaemon("Check", request, done, kCheckLimit);
+  proto::CheckReply reply;
+  absl::Status status = CallDaemon("Check", request, reply, kCheckLimit);
   if (absl::IsInvalidArgument(status) || absl::IsPermissionDenied(status)) return status;
   if (!status.ok()) Say(absl::StrCat(status.message(), "; running unscheduled until one answers"));
+
+  // Frameworks ask for the device's memory before they join, and so before any grant.
+  const uint64_t memory = status.ok() ? reply.memory_bytes() : terms->memory;
+  unsetenv("WEIR_MEMORY_BYTES");
+  if (memory != 0) Export("WEIR_MEMORY_BYTES", absl::StrCat(memory));
   Exec(options.command);
 }
 

@@ -66,18 +66,17 @@ absl::Status ShowStatus(bool json) {
   }
   std::printf("policy: %s\n", Printable(node.policy()).c_str());
   if (node.tenants().empty()) std::puts("no tenants");
-  std::map<std::string, std::vector<Row>> devices;
-  for (const proto::TenantStatus& tenant : node.tenants()) {
-    std::vector<Row>& rows = devices[tenant.device() + " (" + tenant.device_name() + ")"];
-    if (rows.empty()) {
-      rows.push_back({"PID", "NAME", "CLASS", "PRIORITY", "WEIGHT", "CAP", "STATE", "LAUNCHES",
-                      "PREEMPTION", "WHY"});
+  for (const proto::DeviceStatus& device : node.devices()) {
+    std::string heading = device.id() + " (" + device.name() + ")";
+    if (device.policy() != node.policy()) heading += ", policy " + device.policy();
+    if (!device.note().empty()) heading += ": " + device.note();
+    std::printf("\n%s\n", Printable(heading).c_str());
+    std::vector<Row> rows = {{"PID", "NAME", "CLASS", "PRIORITY", "WEIGHT", "CAP", "STATE",
+                              "LAUNCHES", "PREEMPTION", "WHY"}};
+    for (const proto::TenantStatus& tenant : node.tenants()) {
+      if (tenant.device() == device.id()) rows.push_back(Describe(tenant));
     }
-    rows.push_back(Describe(tenant));
-  }
-  for (const auto& [device, rows] : devices) {
-    std::printf("\n%s\n", Printable(device).c_str());
-    PrintTable(rows);
+    PrintTable(std::move(rows));
   }
   return absl::OkStatus();
 }

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_binary", "weir_library", "weir_test")
 
 package(default_visibility = [
     "//scheduler:__subpackages__",
@@ -6,11 +6,57 @@ package(default_visibility = [
 ])
 
 weir_library(
-    name = "core",
-    srcs = ["core.cc"],
+    name = "types",
     hdrs = [
-        "core.h",
+        "tuning.h",
         "types.h",
     ],
     deps = ["//policies:terms"],
+)
+
+weir_library(
+    name = "core",
+    srcs = [
+        "core.cc",
+        "grants.cc",
+        "ledger.cc",
+        "observe.cc",
+        "ranking.cc",
+        "state.h",
+        "turns.cc",
+    ],
+    hdrs = ["core.h"],
+    deps = [
+        ":types",
+        "//policies",
+    ],
+)
+
+weir_library(
+    name = "rig",
+    testonly = True,
+    srcs = ["rig.cc"],
+    hdrs = ["rig.h"],
+    deps = [":core"],
+)
+
+weir_test(
+    name = "core_test",
+    srcs = ["core_test.cc"],
+    deps = [":rig"],
+)
+
+weir_test(
+    name = "property_test",
+    size = "medium",
+    srcs = ["property_test.cc"],
+    # It checks every tick.
+    copts = ["-O1"],
+    deps = [":rig"],
+)
+
+weir_binary(
+    name = "decision_benchmark",
+    srcs = ["decision_benchmark.cc"],
+    deps = [":core"],
 )

@@ -1,120 +1,194 @@
 #include "scheduler/core/core.h"
 
 #include <algorithm>
-#include <climits>
-#include <set>
+#include <utility>
 
 namespace weir {
+namespace {
 
-void Core::Join(TenantId id, const std::string& device, const std::string& job,
-                const Terms& terms) {
+using core::Device;
+using core::Job;
+using core::Seat;
+using core::Tenant;
+
+void Touch(Device& device) { device.wake = absl::InfinitePast(); }
+
+void Unseat(Seat& seat) {
+  Device& device = *seat.device;
+  std::erase(seat.job->seats, &seat);
+  std::erase(device.ranking, &seat);
+  if (device.turns.top == &seat) device.turns.top = nullptr;
+  if (device.turns.lower == &seat) device.turns.lower = nullptr;
+  device.seats.remove_if([&](const Seat& other) { return &other == &seat; });
+}
+
+}  // namespace
+
+void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
+                const std::string& job_name, const Entitlement& entitlement) {
+  Device& device = devices_[device_id];
+  if (device.seats.empty()) {
+    device.id = device_id;
+    device.policy = PolicyOf(device_id);
+    device.accounted_at = now;
+  }
+  Job& job = jobs_[job_name];
+  if (job.seats.empty()) {
+    job.id = ++last_job_;
+    job.name = job_name;
+    job.since = now;
+  }
+  const auto seated = std::ranges::find(job.seats, &device, &Seat::device);
+  Seat& seat = seated != job.seats.end() ? **seated : device.seats.emplace_back();
+  if (seat.tenants.empty()) {
+    seat.job = &job;
+    seat.device = &device;
+    seat.view.job = job.id;
+    seat.budget = absl::ToDoubleSeconds(tuning_.cap_period);
+    job.seats.push_back(&seat);
+  }
   Tenant& tenant = tenants_[id];
   tenant.id = id;
-  tenant.device = device;
-  tenant.job = job;
-  tenant.terms = terms;
+  tenant.seat = &seat;
+  tenant.entitlement = entitlement;
+  seat.tenants.push_back(&tenant);
+  Touch(device);
 }
 
-void Core::OnReport(absl::Time now, TenantId id, const Report& report) {
-  tenants_.at(id).report = report;
-  tenants_.at(id).heard_at = now;
+void Core::Leave(absl::Time now, TenantId id) {
+  Tenant& tenant = tenants_.at(id);
+  Seat& seat = *tenant.seat;
+  Job& job = *seat.job;
+  Device& device = *seat.device;
+  Account(tuning_, now, device);
+  for (Seat* other : job.seats) Touch(*other->device);
+
+  std::erase(seat.tenants, &tenant);
+  tenants_.erase(id);
+  if (seat.tenants.empty()) Unseat(seat);
+  if (job.seats.empty()) jobs_.erase(jobs_.find(job.name));
+  if (device.seats.empty()) devices_.erase(devices_.find(device.id));
 }
 
-void Core::Decide(absl::Time now, std::string& turn, const std::vector<Tenant*>& tenants) {
-  int top = INT_MIN;
-  for (const Tenant* t : tenants) top = std::max(top, t->terms.priority);
-  std::set<std::string> top_jobs;
-  const Tenant* above = nullptr;
-  for (const Tenant* t : tenants) {
-    if (t->terms.priority == top) top_jobs.insert(t->job);
+void Core::Hear(absl::Time now, TenantId id, const Report& report) {
+  Tenant& tenant = tenants_.at(id);
+  const Report& last = tenant.report;
+  const bool new_request =
+      report.request && (!last.request || last.request->serial != report.request->serial);
+  if (!report.request) {
+    tenant.request_due = absl::InfiniteFuture();
+  } else if (new_request) {
+    tenant.request_due =
+        now + report.request->remaining.value_or(tenant.entitlement.terms.deadline);
+    tenant.new_request = true;
   }
-  std::vector<Tenant*> lower;
-  for (Tenant* t : tenants) {
-    if (!top_jobs.contains(t->job)) {
-      lower.push_back(t);
-    } else if (t->busy) {
-      above = t;
-    }
+  // A heartbeat needs no decision.
+  if (new_request || report.request.has_value() != last.request.has_value() ||
+      (report.busy || report.request) != tenant.busy ||
+      (report.quiet != last.quiet && !tenant.quiet) || report.can_slice != last.can_slice ||
+      report.can_freeze != last.can_freeze) {
+    Touch(*tenant.seat->device);
   }
-  const auto order = [&](const Tenant* t) {
-    const bool within_turn = t->job == turn && (!t->busy || now < t->turn_at + tuning_.turn);
-    return std::tuple(t->busy, t->terms.priority, within_turn, now - t->turn_at);
+  tenant.report = report;
+  tenant.heard_at = now;
+}
+
+void Core::Entitle(TenantId id, const Entitlement& entitlement) {
+  Tenant& tenant = tenants_.at(id);
+  if (std::exchange(tenant.entitlement, entitlement) != entitlement) Touch(*tenant.seat->device);
+}
+
+const Policy& Core::PolicyOf(const std::string& device) const {
+  const auto found = policy_by_device_.find(device);
+  return found != policy_by_device_.end() ? found->second : policy_;
+}
+
+void Core::SetPolicy(Policy policy, std::map<std::string, Policy> by_device) {
+  policy_ = std::move(policy);
+  policy_by_device_ = std::move(by_device);
+  for (auto& [id, device] : devices_) {
+    device.policy = PolicyOf(id);
+    device.failure.clear();
+    Touch(device);
+  }
+}
+
+void Core::SetTuning(const Tuning& tuning) {
+  tuning_ = tuning;
+  for (auto& [id, device] : devices_) Touch(device);
+}
+
+void Core::Reconsider(const std::string& device) {
+  if (const auto found = devices_.find(device); found != devices_.end()) Touch(found->second);
+}
+
+void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveries) {
+  core::Moment moment{.tuning = tuning_, .now = now, .serial = ++last_moment_};
+  const auto include = [&](auto& list, auto* item) {
+    if (std::exchange(item->seen, moment.serial) == moment.serial) return false;
+    list.push_back(item);
+    return true;
   };
-  const Tenant* next = lower.empty() ? nullptr : std::ranges::max(lower, {}, order);
-  bool draining = false;
-  for (Tenant* t : lower) {
-    if (next->job != turn && t->job == turn) t->draining_until = now + tuning_.handover_timeout;
-    if (t->job == next->job && next->job != turn) t->turn_at = now;
-    if (!t->busy || t->standing.quiet || t->job == next->job) t->draining_until = {};
-    if (now < t->draining_until) {
-      draining = true;
-      next_wake_ = std::min(next_wake_, t->draining_until);
-    }
-    if (t->busy && t->job != next->job) next_wake_ = std::min(next_wake_, now + tuning_.turn / 4);
-  }
-  turn = next != nullptr ? next->job : "";
-  for (Tenant* t : tenants) {
-    if (lower.empty()) break;
-    Grant& grant = t->wanted;
-    if (top_jobs.contains(t->job)) {
-      grant.prompt = true;
-      if (tenants.size() - lower.size() == 1) grant.slice = tuning_.long_slice;
-      continue;
-    }
-    grant.slice = tuning_.short_slice;
-    grant.batch = tuning_.short_batch;
-    grant.prompt = lower.size() > 1;
-    grant.confirm = grant.freeze = t->job != turn && t->busy;
-    grant.hold = t->job != turn || draining || above != nullptr;
-    if (grant.hold) {
-      t->standing.reason = above != nullptr ? Reason::kBehind : Reason::kTurn;
-      t->standing.behind = above != nullptr ? above->id : next->id;
+  include(moment.devices, &first);
+  for (size_t next = 0; next < moment.devices.size(); ++next) {
+    for (const Seat& seat : moment.devices[next]->seats) {
+      if (!include(moment.jobs, seat.job)) continue;
+      for (const Seat* sibling : seat.job->seats) include(moment.devices, sibling->device);
     }
   }
+
+  for (Device* device : moment.devices) Account(tuning_, now, *device);
+  Observe(moment);
+  for (Device* device : moment.devices) Rank(moment, *device);
+  Choose(moment);
+  Enact(moment, deliveries);
+  for (Device* device : moment.devices) Project(moment, *device);
+
+  moment.WakeBy(now + absl::Seconds(moment.soonest_seconds));
+  const absl::Time wake = std::max(moment.wake, now + tuning_.soonest_wake);
+  for (Device* device : moment.devices) device->wake = wake;
 }
 
 std::vector<Delivery> Core::Advance(absl::Time now) {
-  next_wake_ = absl::InfiniteFuture();
-  std::map<std::string, std::vector<Tenant*>> devices;
-  for (auto& [id, t] : tenants_) {
-    t.busy = t.report.busy && now < t.heard_at + tuning_.silence && !t.operator_hold;
-    if (t.busy) next_wake_ = std::min(next_wake_, t.heard_at + tuning_.silence);
-    t.standing.quiet = t.standing.grant.confirm && t.report.quiet == t.standing.grant.serial;
-    t.wanted = {};
-    t.standing.reason = t.operator_hold ? Reason::kOperator : Reason::kNone;
-    if (t.operator_hold) {
-      t.wanted.hold = t.wanted.confirm = t.wanted.freeze = true;
-    } else {
-      devices[t.device].push_back(&t);
-    }
-  }
-  for (const auto& [device, tenants] : devices) Decide(now, turns_[device], tenants);
-
   std::vector<Delivery> deliveries;
-  for (auto& [id, t] : tenants_) {
-    Grant& grant = t.standing.grant;
-    t.wanted.freeze = t.wanted.freeze && t.report.can_freeze;
-    if (!t.report.can_slice) t.wanted.slice = {};
-    const bool leased = t.wanted != Grant{};
-    if (leased) t.wanted.lease = tuning_.lease;
-    t.wanted.serial = grant.serial;
-    const bool changed = t.wanted != grant || grant.serial == 0;
-    if (changed) {
-      grant = t.wanted;
-      ++grant.serial;
-      t.standing.quiet = false;
-    }
-    if (changed || (leased && now >= t.sent_at + tuning_.renewal)) {
-      deliveries.push_back({id, grant});
-      t.sent_at = now;
-    }
-    if (leased) next_wake_ = std::min(next_wake_, t.sent_at + tuning_.renewal);
-    using enum Standing::State;
-    t.standing.state = t.operator_hold || (t.busy && grant.hold) ? kHeld
-                       : t.busy                                  ? kRunning
-                                                                 : kIdle;
+  for (auto& [id, device] : devices_) {
+    if (device.wake <= now) Decide(now, device, deliveries);
   }
+  std::ranges::stable_partition(deliveries, std::not_fn(&Delivery::renewal));
   return deliveries;
+}
+
+absl::Time Core::next_wake() const {
+  absl::Time wake = absl::InfiniteFuture();
+  for (const auto& [id, device] : devices_) wake = std::min(wake, device.wake);
+  return wake;
+}
+
+void Core::Tally(absl::Time now) {
+  for (auto& [id, device] : devices_) Account(tuning_, now, device);
+}
+
+Standing Core::Inspect(TenantId id) const {
+  using enum Standing::State;
+  const Tenant& tenant = tenants_.at(id);
+  const Job& job = *tenant.seat->job;
+  const bool held = job.held || (tenant.busy && tenant.grant.hold);
+  return {.state = held ? kHeld : (tenant.busy ? kRunning : kIdle),
+          .reason = job.reason,
+          .behind = job.behind,
+          .grant = tenant.grant,
+          .quiet = tenant.quiet,
+          .device_time = absl::Seconds(tenant.served),
+          .held_time = absl::Seconds(tenant.held)};
+}
+
+std::vector<DeviceStanding> Core::Devices() const {
+  std::vector<DeviceStanding> devices;
+  devices.reserve(devices_.size());
+  for (const auto& [id, device] : devices_) {
+    devices.push_back({id, device.policy.name, device.failure});
+  }
+  return devices;
 }
 
 }  // namespace weir

@@ -1,65 +1,69 @@
-// The scheduler's state machine: events and the time in, grants and the next wake-up out. It has no
-// clock, I/O or thread.
+// The scheduler's state machine: events and the time in, grants and the next wake-up out.
+//
+// It has no clock, I/O or thread, so the daemon and the simulator run the same code, and the same
+// events give the same grants. It enforces what must hold under any policy: leases, jobs, operator
+// holds, caps, floors and the slice rules. A hold beats a cap, and a cap beats a floor.
 
 #ifndef WEIR_SCHEDULER_CORE_CORE_H_
 #define WEIR_SCHEDULER_CORE_CORE_H_
 
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "policies/policy.h"
+#include "scheduler/core/state.h"
+#include "scheduler/core/tuning.h"
 #include "scheduler/core/types.h"
 
 namespace weir {
 
-struct Tuning {
-  absl::Duration long_slice = absl::Milliseconds(200);
-  absl::Duration short_slice = absl::Microseconds(100);
-  absl::Duration short_batch = absl::Microseconds(200);
-  absl::Duration turn = absl::Milliseconds(100);
-  absl::Duration handover_timeout = absl::Milliseconds(100);
-  absl::Duration lease = absl::Seconds(1);
-  absl::Duration renewal = absl::Milliseconds(300);
-  absl::Duration silence = absl::Milliseconds(750);
-};
-
+// Time must not go backwards, and a TenantId must be of a tenant that has joined and not left.
 class Core {
  public:
-  void Join(TenantId id, const std::string& device, const std::string& job, const Terms& terms);
-  void Leave(TenantId id) { tenants_.erase(id); }
-  void OnReport(absl::Time now, TenantId id, const Report& report);
-  void SetTerms(TenantId id, const Terms& terms) { tenants_.at(id).terms = terms; }
-  void SetHeld(TenantId id, bool held) { tenants_.at(id).operator_hold = held; }
+  explicit Core(const Tuning& tuning = {}) : tuning_(tuning) {}
+  Core(const Core&) = delete;
 
-  // Call it after events, and at next_wake().
+  // Events. They take effect at the next Advance. Tenants with the same `job` form a job.
+  void Join(absl::Time now, TenantId id, const std::string& device, const std::string& job,
+            const Entitlement& entitlement);
+  void Leave(absl::Time now, TenantId id);
+  void Hear(absl::Time now, TenantId id, const Report& report);
+  void Entitle(TenantId id, const Entitlement& entitlement);
+  // `by_device` holds the exceptions, by device id. Tenants keep their terms and their accounts.
+  void SetPolicy(Policy policy, std::map<std::string, Policy> by_device = {});
+  void SetTuning(const Tuning& tuning);
+  // Asks that device's policy again. An unknown device is ignored.
+  void Reconsider(const std::string& device);
+
+  // Decides for the devices that events have touched or whose time has come, and returns the grants
+  // to send, most urgent first. Call it after each event, and at next_wake().
   std::vector<Delivery> Advance(absl::Time now);
-  absl::Time next_wake() const { return next_wake_; }
-  const Standing& Inspect(TenantId id) const { return tenants_.at(id).standing; }
+  absl::Time next_wake() const;
+
+  // Brings the times in each Standing up to `now`. They are otherwise as of the last decision.
+  void Tally(absl::Time now);
+  Standing Inspect(TenantId id) const;
+  // Those that have a tenant.
+  std::vector<DeviceStanding> Devices() const;
+  const Policy& policy() const { return policy_; }
+  const Tuning& tuning() const { return tuning_; }
 
  private:
-  struct Tenant {
-    TenantId id = 0;
-    std::string device;
-    std::string job;
-    Terms terms;
-    Report report;
-    bool operator_hold = false;
-    bool busy = false;
-    absl::Time heard_at;
-    absl::Time sent_at;
-    absl::Time turn_at;
-    absl::Time draining_until;
-    Grant wanted;
-    Standing standing;
-  };
-
-  void Decide(absl::Time now, std::string& turn, const std::vector<Tenant*>& tenants);
+  const Policy& PolicyOf(const std::string& device) const;
+  void Decide(absl::Time now, core::Device& first, std::vector<Delivery>& deliveries);
 
   Tuning tuning_;
-  std::map<TenantId, Tenant> tenants_;
-  // The job that holds the turn, by device.
-  std::map<std::string, std::string> turns_;
-  absl::Time next_wake_ = absl::InfiniteFuture();
+  Policy policy_ = DefaultPolicy();
+  std::map<std::string, Policy> policy_by_device_;
+
+  // Nothing iterates over the unordered maps.
+  std::unordered_map<TenantId, core::Tenant> tenants_;
+  std::unordered_map<std::string, core::Job> jobs_;
+  std::map<std::string, core::Device> devices_;
+  uint64_t last_job_ = 0;
+  uint64_t last_moment_ = 0;
 };
 
 }  // namespace weir

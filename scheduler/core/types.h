@@ -15,11 +15,30 @@ namespace weir {
 // Chosen by the core's caller. Never zero, and never used twice.
 using TenantId = uint64_t;
 
+// What the core's caller has settled about a tenant.
+struct Entitlement {
+  Terms terms = {};
+  int nice = 0;
+  // The most that its owner may claim.
+  int highest_priority = kHighestPriority;
+  // By an operator. It holds the tenant's whole job.
+  bool held = false;
+
+  bool operator==(const Entitlement&) const = default;
+};
+
+struct Request {
+  uint64_t serial = 0;
+  // Absent: the deadline of the tenant's terms.
+  std::optional<absl::Duration> remaining;
+};
+
 struct Report {
   bool busy = false;
   uint64_t quiet = 0;
   bool can_slice = false;
   bool can_freeze = false;
+  std::optional<Request> request = {};
 };
 
 // As constructed it is the neutral grant: the tenant runs as if weir were absent.
@@ -29,28 +48,59 @@ struct Grant {
   bool freeze = false;
   bool confirm = false;
   bool prompt = false;
-  absl::Duration batch;
-  absl::Duration slice;
-  absl::Duration lease;
+  absl::Duration batch = {};
+  absl::Duration slice = {};
+  absl::Duration lease = {};
+  // The limit of its terms. It needs no lease.
+  uint64_t memory = 0;
 
   bool operator==(const Grant&) const = default;
+};
+
+// Why a job is held.
+enum class Reason {
+  kNone,
+  kOperator,
+  kCap,
+  // A higher tier is busy.
+  kBehind,
+  // Another job has the turn.
+  kTurn,
+  // It is next, and the last job has not stopped yet.
+  kHandover,
+  // A starving tier is being paid its floor.
+  kFloor,
 };
 
 struct Delivery {
   TenantId tenant = 0;
   Grant grant;
+  Reason reason = Reason::kNone;
+  // It only repeats the last grant, to extend its lease.
+  bool renewal = false;
 };
 
-enum class Reason { kNone, kOperator, kBehind, kTurn };
-
 struct Standing {
+  // Held: it has work and may not run it, or an operator holds it.
   enum class State { kIdle, kRunning, kHeld };
   State state = State::kIdle;
+  // These two are set whenever its gates are closed, even if it is idle.
   Reason reason = Reason::kNone;
+  // The tenant that it waits for, perhaps on another device of its job; or zero.
   TenantId behind = 0;
   Grant grant;
-  // It has confirmed its hold.
+  // It has confirmed that nothing of it runs.
   bool quiet = false;
+  // An estimate: each moment is divided among the tenants that were busy and not stopped.
+  absl::Duration device_time;
+  absl::Duration held_time;
+};
+
+struct DeviceStanding {
+  std::string id;
+  std::string policy;
+  // Why the default policy has taken the place of the chosen one.
+  std::string failure;
 };
 
 }  // namespace weir

@@ -46,7 +46,7 @@ weir_library(
     deps = [
         "//proto:tenant",
         "//scheduler/base:claim",
-        "//scheduler/core",
+        "//scheduler/core:types",
     ],
 )
 

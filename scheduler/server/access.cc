@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -26,7 +25,7 @@ bool Access::IsAdmin(const Peer& peer) const {
 }
 
 int Access::HighestPriority(const Peer& peer) const {
-  return IsAdmin(peer) ? INT_MAX : kNormalPriority;
+  return IsAdmin(peer) ? kHighestPriority : kNormalPriority;
 }
 
 absl::StatusOr<Admission> Access::Resolve(const Claim& claim) const {

@@ -13,7 +13,25 @@
 
 namespace weir {
 
+namespace {
+
+absl::StatusOr<Tuning> MakeTuning(const DaemonOptions& options) {
+  Tuning tuning;
+  if (!options.floor.empty()) tuning.floor = ParseFraction(options.floor).value_or(1);
+  if (tuning.floor <= 0.5) return tuning;
+  return absl::InvalidArgumentError("bad floor: expected a share from 0% to 50%, not '" +
+                                    options.floor + "'");
+}
+
+}  // namespace
+
 absl::Status RunDaemon(const DaemonOptions& options) {
+  const absl::StatusOr<Tuning> tuning = MakeTuning(options);
+  if (!tuning.ok()) return tuning.status();
+  absl::StatusOr<Policy> policy =
+      options.policy.empty() ? DefaultPolicy() : LookUpPolicy(options.policy);
+  if (!policy.ok()) return policy.status();
+
   // Before any thread starts, so that all inherit the mask.
   sigset_t endings;
   sigemptyset(&endings);
@@ -25,8 +43,15 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   absl::StatusOr<Fd> socket = Listen(options.socket);
   if (!socket.ok()) return socket.status();
 
+  Overrides overrides(options.socket + ".state");
+  if (options.policy.empty()) {
+    policy = FindPolicy(overrides.policy()).value_or(*policy);
+  } else if (absl::Status status = overrides.PutPolicy(""); !status.ok()) {
+    return status;
+  }
+
   Loop loop;
-  Node node(loop, Overrides(options.socket + ".state"));
+  Node node(loop, std::move(overrides), *tuning, *std::move(policy));
   // Tenants fail open when their streams end, and all else is already on disk.
   const Loop::Watch ending(loop, Fd(signalfd(-1, &endings, SFD_CLOEXEC)), EPOLLIN, [&] {
     unlink(options.socket.c_str());

@@ -13,6 +13,8 @@ struct DaemonOptions {
   std::string socket;
   // Empty: the one that an operator last chose, or else the default.
   std::string policy;
+  // As typed. Empty: the default.
+  std::string floor;
 };
 
 // Returns only if it cannot start. SIGTERM and SIGINT end the process, with status 0.

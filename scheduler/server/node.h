@@ -34,13 +34,16 @@ class GrantSink {
   ~GrantSink() = default;
 };
 
+// The built-in policy of this name, or an error that lists them.
+absl::StatusOr<Policy> LookUpPolicy(const std::string& name);
+
 class Node {
  public:
   // To be called exactly once, at once or later.
   template <typename Message>
   using Reply = std::function<void(const absl::StatusOr<Message>&)>;
 
-  Node(Loop& loop, Overrides overrides);
+  Node(Loop& loop, Overrides overrides, const Tuning& tuning, Policy policy);
 
   // `sink` must live until Leave.
   TenantId Join(const Peer& peer, const proto::Hello& hello, GrantSink& sink);
@@ -49,10 +52,13 @@ class Node {
   void Leave(TenantId id);
 
   // The calls of proto/control.proto.
-  absl::StatusOr<proto::Done> Check(const Peer& peer, const proto::CheckRequest& request);
+  absl::StatusOr<proto::CheckReply> Check(const Peer& peer, const proto::CheckRequest& request);
   absl::StatusOr<proto::NodeStatus> Status(const Peer& peer, const proto::StatusRequest& request);
   void Hold(const Peer& peer, const proto::HoldRequest& request, const Reply<proto::Done>& reply);
   absl::StatusOr<proto::Done> Release(const Peer& peer, const proto::Target& target);
+  absl::StatusOr<proto::Done> Set(const Peer& peer, const proto::SetRequest& request);
+  absl::StatusOr<proto::PolicyReply> SwitchPolicy(const Peer& peer,
+                                                  const proto::PolicyRequest& request);
 
  private:
   struct Tenant {
@@ -69,7 +75,8 @@ class Node {
     Claim claim;
     proto::Report report;
 
-    Admission admission;
+    std::string class_name;
+    Entitlement entitlement;
     // Why its claim was refused.
     std::string refusal;
   };
@@ -87,8 +94,12 @@ class Node {
     Reply<proto::Done> reply;
   };
 
+  // Takes the claim if the tenant may make it, and otherwise notes why not.
+  void Reclaim(Tenant& tenant, Claim claim) const;
   // Gives the core the tenant's terms and hold, from its claim and its job's override.
   void Readmit(TenantId id);
+  // The kernel has no notice for a change of nice value.
+  void PollNiceValues();
   // Lets the core decide, and sends its grants. Every event ends with it.
   void Settle();
   void SettleHolds(absl::Time now);
@@ -101,6 +112,7 @@ class Node {
 
   Loop& loop_;
   Loop::Timer timer_;
+  Loop::Timer nice_timer_;
   Access access_;
   Overrides overrides_;
   Core core_;

@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "scheduler/server/node.h"
 #include "scheduler/server/wire.h"
 
@@ -13,10 +14,13 @@ constexpr size_t kMostPendingHolds = 1024;
 
 }  // namespace
 
-absl::StatusOr<proto::Done> Node::Check(const Peer& peer, const proto::CheckRequest& request) {
+absl::StatusOr<proto::CheckReply> Node::Check(const Peer& peer,
+                                              const proto::CheckRequest& request) {
   const absl::StatusOr<Admission> admission = access_.Admit(peer, Decode(request.terms()));
   if (!admission.ok()) return admission.status();
-  return proto::Done();
+  proto::CheckReply reply;
+  reply.set_memory_bytes(admission->terms.memory);
+  return reply;
 }
 
 absl::StatusOr<Node::Selection> Node::Select(const Peer& peer, const proto::Target& target) const {
@@ -105,6 +109,64 @@ absl::StatusOr<proto::Done> Node::Release(const Peer& peer, const proto::Target&
   order.held = order.held_by_admin = false;
   if (const absl::Status status = Order(*selection, order); !status.ok()) return status;
   return proto::Done();
+}
+
+absl::StatusOr<proto::Done> Node::Set(const Peer& peer, const proto::SetRequest& request) {
+  const absl::StatusOr<Selection> selection = Select(peer, request.target());
+  if (!selection.ok()) return selection.status();
+  const Claim changes = Decode(request.terms());
+  Claim added = changes;
+  std::erase_if(added, [](const auto& term) { return term.second.empty(); });
+  if (const auto admission = access_.Admit(peer, added); !admission.ok()) return admission.status();
+
+  Override order = overrides_.Find(selection->job);
+  const auto change = [&](Claim& terms) {
+    terms = Overlay(terms, added);
+    for (const auto& [name, value] : changes) {
+      if (value.empty()) terms.erase(name);
+    }
+  };
+  if (access_.IsAdmin(peer)) {
+    change(order.admin_terms);
+    for (const auto& [name, value] : changes) order.terms.erase(name);
+  } else {
+    const Claim outcome = Overlay(added, order.admin_terms);
+    for (const auto& [name, value] : added) {
+      if (!outcome.contains(name) || order.admin_terms.contains(name)) {
+        return absl::PermissionDeniedError("an admin has set its " + name);
+      }
+    }
+    change(order.terms);
+  }
+  if (const absl::Status status = Order(*selection, order); !status.ok()) return status;
+  return proto::Done();
+}
+
+absl::StatusOr<Policy> LookUpPolicy(const std::string& name) {
+  if (std::optional<Policy> policy = FindPolicy(name)) return *std::move(policy);
+  const auto spell = [](std::string* out, const PolicyInfo& info) {
+    absl::StrAppend(out, info.name, info.takes_parameter ? "[:K]" : "");
+  };
+  return absl::InvalidArgumentError(absl::StrCat("unknown policy '", name, "': the policies are ",
+                                                 absl::StrJoin(BuiltInPolicies(), ", ", spell)));
+}
+
+absl::StatusOr<proto::PolicyReply> Node::SwitchPolicy(const Peer& peer,
+                                                      const proto::PolicyRequest& request) {
+  if (!request.name().empty()) {
+    if (!access_.IsAdmin(peer)) {
+      return absl::PermissionDeniedError(
+          "changing the policy needs root, the daemon's user or the group weir");
+    }
+    absl::StatusOr<Policy> policy = LookUpPolicy(Clip(request.name()));
+    if (!policy.ok()) return policy.status();
+    if (const absl::Status status = overrides_.PutPolicy(policy->name); !status.ok()) return status;
+    core_.SetPolicy(*std::move(policy));
+    Settle();
+  }
+  proto::PolicyReply reply;
+  reply.set_name(core_.policy().name);
+  return reply;
 }
 
 }  // namespace weir

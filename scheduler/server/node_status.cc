@@ -18,6 +18,12 @@ std::string Node::Explain(const Standing& standing) const {
       return "behind " + other;
     case Reason::kTurn:
       return "waiting for its turn after " + other;
+    case Reason::kCap:
+      return "over its cap";
+    case Reason::kHandover:
+      return "waiting for " + other + " to stop";
+    case Reason::kFloor:
+      return "making room for the floor of " + other;
   }
   return "";
 }
@@ -31,15 +37,16 @@ proto::TenantStatus Node::Describe(TenantId id, const Tenant& tenant) const {
   out.set_device(tenant.device);
   out.set_device_name(tenant.device_name);
 
-  const Terms& terms = tenant.admission.terms;
-  out.set_class_(tenant.admission.class_name);
+  const Terms& terms = tenant.entitlement.terms;
+  out.set_class_(tenant.class_name);
   out.set_priority(terms.priority);
   out.set_weight(terms.weight);
   out.set_cap(terms.cap);
   if (terms.deadline != absl::InfiniteDuration()) {
     out.set_deadline_ms(absl::ToDoubleMilliseconds(terms.deadline));
   }
-  out.set_memory_limit(terms.memory);
+  out.set_memory_limit_bytes(terms.memory);
+  out.set_memory_bytes(tenant.report.memory_bytes());
 
   const Standing standing = core_.Inspect(id);
   constexpr const char* kStates[] = {"idle", "running", "held"};
@@ -47,6 +54,8 @@ proto::TenantStatus Node::Describe(TenantId id, const Tenant& tenant) const {
   out.set_reason(Explain(standing));
   out.set_slice_us(absl::ToInt64Microseconds(standing.grant.slice));
   out.set_frozen(standing.grant.freeze && standing.quiet);
+  out.set_device_seconds(absl::ToDoubleSeconds(standing.device_time));
+  out.set_held_seconds(absl::ToDoubleSeconds(standing.held_time));
 
   const proto::Abilities& abilities = tenant.report.abilities();
   out.add_preemption("gate");
@@ -62,8 +71,20 @@ proto::TenantStatus Node::Describe(TenantId id, const Tenant& tenant) const {
 
 absl::StatusOr<proto::NodeStatus> Node::Status(const Peer&, const proto::StatusRequest&) {
   proto::NodeStatus status;
-  status.set_policy("priority");
-  for (const auto& [id, tenant] : tenants_) *status.add_tenants() = Describe(id, tenant);
+  status.set_policy(core_.policy().name);
+  core_.Tally(MonotonicNow());
+  std::map<std::string, std::string> device_names;
+  for (const auto& [id, tenant] : tenants_) {
+    *status.add_tenants() = Describe(id, tenant);
+    device_names.emplace(tenant.device, tenant.device_name);
+  }
+  for (const DeviceStanding& standing : core_.Devices()) {
+    proto::DeviceStatus& device = *status.add_devices();
+    device.set_id(standing.id);
+    device.set_name(device_names[standing.id]);
+    device.set_policy(standing.policy);
+    device.set_note(standing.failure);
+  }
   return status;
 }
 

@@ -1,6 +1,9 @@
 #include "scheduler/server/peer.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
+
+#include <cerrno>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -18,8 +21,7 @@ std::optional<ProcessInfo> InspectProcess(pid_t pid) {
     return number - 2 < rest.size() && absl::SimpleAtoi(rest[number - 2], value);
   };
   ProcessInfo info{.id = {.pid = pid}};
-  if (field(4, &info.parent) && field(19, &info.nice) && field(22, &info.id.start_time))
-    return info;
+  if (field(4, &info.parent) && field(22, &info.id.start_time)) return info;
   return {};
 }
 
@@ -37,6 +39,12 @@ bool DescendsFrom(pid_t pid, pid_t ancestor) {
     pid = info->parent;
   }
   return false;
+}
+
+int NiceValue(pid_t pid) {
+  errno = 0;
+  const int nice = pid > 0 ? getpriority(PRIO_PROCESS, pid) : 0;
+  return errno == 0 ? nice : 0;
 }
 
 std::optional<Peer> PeerOf(int socket) {

@@ -24,13 +24,14 @@ struct ProcessId {
 struct ProcessInfo {
   ProcessId id;
   pid_t parent = 0;
-  int nice = 0;
 };
 
 // From /proc. Nothing if the process is gone or hidden.
 std::optional<ProcessInfo> InspectProcess(pid_t pid);
 bool IsAlive(const ProcessId& process);
 bool DescendsFrom(pid_t pid, pid_t ancestor);
+// Zero if it is unknown.
+int NiceValue(pid_t pid);
 
 struct Peer {
   ProcessId process;

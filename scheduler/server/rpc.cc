@@ -174,6 +174,8 @@ void ServeRpcs(Loop& loop, Fd socket, Node& node) {
   Route(server, &Control::RequestStatus, &Node::Status);
   Route(server, &Control::RequestHold, &Node::Hold);
   Route(server, &Control::RequestRelease, &Node::Release);
+  Route(server, &Control::RequestSet, &Node::Set);
+  Route(server, &Control::RequestPolicy, &Node::SwitchPolicy);
 
   std::thread([&loop, &server] {
     void* tag = nullptr;

@@ -27,6 +27,12 @@ Report Decode(const proto::Report& report) {
   out.quiet = report.quiet();
   out.can_slice = report.abilities().slice();
   out.can_freeze = report.abilities().freeze();
+  if (report.has_request()) {
+    const proto::Request& request = report.request();
+    out.request.emplace().serial = request.serial();
+    if (request.has_remaining_us())
+      out.request->remaining = absl::Microseconds(request.remaining_us());
+  }
   return out;
 }
 
@@ -40,6 +46,7 @@ proto::Grant Encode(const Grant& grant) {
   out.set_batch_us(absl::ToInt64Microseconds(grant.batch));
   out.set_slice_us(absl::ToInt64Microseconds(grant.slice));
   out.set_lease_ms(absl::ToInt64Milliseconds(grant.lease));
+  out.set_memory_bytes(grant.memory);
   return out;
 }
 

@@ -1,0 +1,13 @@
+// Everyone equal, which the core leaves to the driver.
+
+#include "policies/policy.h"
+
+namespace weir::policies {
+
+Decision None(const Snapshot& snapshot, int /*parameter*/) {
+  Decision decision;
+  decision.placements.resize(snapshot.contenders.size());
+  return decision;
+}
+
+}  // namespace weir::policies

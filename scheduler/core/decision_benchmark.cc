@@ -1,0 +1,52 @@
+// The time that one event and its decision take, on 8 devices, under each policy.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <random>
+
+#include "scheduler/core/core.h"
+
+namespace weir {
+namespace {
+
+void Measure(const char* policy, int tenants) {
+  constexpr int kDevices = 8;
+  constexpr int kEvents = 20000;
+  Core core;
+  core.SetPolicy(*FindPolicy(policy));
+  std::mt19937 dice(1);
+  absl::Time now = absl::UnixEpoch();
+  std::vector<Report> reports(tenants + 1, {.can_slice = true, .can_freeze = true});
+  for (int id = 1; id <= tenants; ++id) {
+    const Terms terms{.priority = id <= kDevices ? kRealtimePriority : -100 * (id % 3 > 0),
+                      .weight = 1.0 + id % 5,
+                      .deadline = absl::Milliseconds(10 + id)};
+    core.Join(now, id, std::to_string(id % kDevices), std::to_string(id), {.terms = terms});
+  }
+  std::vector<double> times;
+  while (times.size() < kEvents) {
+    now += absl::Microseconds(50);
+    const TenantId id = 1 + dice() % tenants;
+    reports[id].busy = !reports[id].busy;
+    reports[id].quiet = core.Inspect(id).grant.serial;
+    const auto start = std::chrono::steady_clock::now();
+    core.Hear(now, id, reports[id]);
+    core.Advance(now);
+    times.push_back(
+        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+            .count());
+  }
+  std::ranges::sort(times);
+  std::printf("%-9s %5d tenants: p50 %5.1f us, p99 %5.1f us\n", policy, tenants, times[kEvents / 2],
+              times[kEvents * 99 / 100]);
+}
+
+}  // namespace
+}  // namespace weir
+
+int main() {
+  for (const weir::PolicyInfo& policy : weir::BuiltInPolicies()) {
+    for (const int tenants : {16, 100, 1000}) weir::Measure(policy.name, tenants);
+  }
+}

@@ -1,0 +1,161 @@
+// Device time: who has had it, and what follows for caps, turns and floors.
+
+#include <algorithm>
+#include <cmath>
+
+#include "scheduler/core/state.h"
+
+namespace weir::core {
+namespace {
+
+// It has work, and only its own tier stands in its way.
+bool Competes(const Seat& seat) {
+  const Reason reason = seat.job->reason;
+  return seat.view.busy && seat.takes_turns &&
+         (reason == Reason::kNone || reason == Reason::kTurn || reason == Reason::kHandover);
+}
+
+// It has work, and is owed a floor while it waits.
+bool Deserves(const Seat& seat) { return seat.job->busy && seat.job->available(); }
+
+bool IsServed(const Seat* seat) { return seat->job->released && seat->job->busy; }
+
+// Lags are kept around a mean of zero among those who compete, so that a newcomer starts level.
+// The others gain too, but only enough to take the turn when they return: time that they did not
+// want is lent, never owed.
+void AccountTurns(const Tuning& tuning, Tier tier, double elapsed) {
+  double weights = 0;
+  double weighted_lags = 0;
+  for (Seat* seat : tier) {
+    const double weight = seat->placement.weight;
+    seat->lag = seat->takes_turns ? seat->lag - seat->share * elapsed / weight : 0;
+    if (!Competes(*seat)) continue;
+    weights += weight;
+    weighted_lags += weight * seat->lag;
+  }
+  if (weights == 0) return;
+  const double shift = -weighted_lags / weights;
+  const double round = absl::ToDoubleSeconds(tuning.round);
+  const double longest = absl::ToDoubleSeconds(tuning.longest_lag);
+  for (Seat* seat : tier) {
+    const double weight = seat->placement.weight;
+    const double most =
+        Competes(*seat) ? longest / weight : std::max(seat->lag, round / (weight + weights));
+    seat->lag = std::clamp(seat->lag + shift, -longest / weight, most);
+  }
+}
+
+double FloorOf(const Tuning& tuning, const Device& device) {
+  int waiting = 0;
+  ForEachTier(device, [&](Tier tier) {
+    waiting +=
+        tier.front()->tier > 0 && std::ranges::any_of(tier, [](auto* s) { return Deserves(*s); });
+  });
+  const double all = std::min(tuning.floor * tuning.most_floors, 0.5);
+  return std::min(tuning.floor, all / std::max(waiting, 1));
+}
+
+// The debt is the tier's, but it is kept with the seats, since a policy may regroup them.
+void AccountFloor(Tier tier, double floor, double elapsed) {
+  int deserving = 0;
+  double owed = 0;
+  double share = 0;
+  for (const Seat* seat : tier) {
+    // A job that runs on its other devices is not starving on this one.
+    share += IsServed(seat) && !seat->view.busy ? 1 : seat->share;
+    deserving += Deserves(*seat);
+    owed += seat->owed;
+  }
+  if (share >= floor) {
+    const double left = std::max(owed - (share - floor) * elapsed, 0.0);
+    for (Seat* seat : tier) seat->owed = left > 0 ? seat->owed * left / owed : 0;
+    return;
+  }
+  for (Seat* seat : tier) {
+    if (Deserves(*seat)) seat->owed += (floor - share) * elapsed / deserving;
+  }
+}
+
+void ProjectShares(const Tuning& tuning, Device& device) {
+  const double driver_slice = absl::ToDoubleSeconds(tuning.driver_slice);
+  double slices = 0;
+  for (Seat& seat : device.seats) {
+    for (Tenant* tenant : seat.tenants) {
+      tenant->share = 0;
+      if (!tenant->draining() && !(tenant->busy && !tenant->grant.hold)) continue;
+      const double slice = absl::ToDoubleSeconds(tenant->grant.slice);
+      tenant->share = slice > 0 ? slice : driver_slice;
+      slices += tenant->share;
+    }
+  }
+  for (Seat& seat : device.seats) {
+    seat.share = 0;
+    if (slices == 0) continue;
+    for (Tenant* tenant : seat.tenants) seat.share += tenant->share /= slices;
+  }
+}
+
+void ProjectCap(Moment& moment, const Seat& seat) {
+  const double gain = seat.view.terms.cap - seat.share;
+  if (seat.over_cap && gain > 0) {
+    moment.WakeIn((ResumingBudget(moment.tuning, seat) - seat.budget) / gain);
+  } else if (!seat.over_cap && gain < 0) {
+    moment.WakeIn(seat.budget / -gain);
+  }
+}
+
+void ProjectTurn(Moment& moment, const Device& device, const Seat* holder) {
+  if (holder == nullptr || holder->share == 0) return;
+  const double round = absl::ToDoubleSeconds(moment.tuning.round);
+  for (const Seat* rival : device.ranking) {
+    if (rival == holder || rival->tier != holder->tier || !Competes(*rival)) continue;
+    const double lead = TurnMargin(round, *holder, *rival) - (rival->lag - holder->lag);
+    if (lead > 0) moment.WakeIn(lead * holder->placement.weight / holder->share);
+  }
+}
+
+}  // namespace
+
+void Account(const Tuning& tuning, absl::Time now, Device& device) {
+  // While anyone is busy decisions come more often than this, unless the daemon was stopped. Its
+  // grants then lapsed, and nobody is charged for that time.
+  const double elapsed = absl::ToDoubleSeconds(std::min(now - device.accounted_at, tuning.lease));
+  device.accounted_at = now;
+  if (elapsed <= 0) return;
+
+  const double kept = std::exp(-elapsed / absl::ToDoubleSeconds(tuning.demand_window));
+  for (Seat& seat : device.seats) {
+    for (Tenant* tenant : seat.tenants) {
+      tenant->served += tenant->share * elapsed;
+      if (tenant->busy && tenant->grant.hold) tenant->held += elapsed;
+    }
+    const double served = seat.share * elapsed;
+    if (served > 0) {
+      seat.view.served = absl::Seconds(seat.served += served);
+      seat.view.burst_served = absl::Seconds(seat.burst_served += served);
+    }
+    if (seat.capped()) seat.budget += seat.view.terms.cap * elapsed - served;
+    // Left to decay, it would reach denormal numbers, which are slow.
+    seat.demand = std::max(seat.demand * kept + (seat.view.busy ? 1 - kept : 0), 1e-9);
+    Job& job = *seat.job;
+    if (job.lump > 0 && IsServed(&seat) && &seat == job.seats.front()) job.lump -= elapsed;
+  }
+  const double floor = FloorOf(tuning, device);
+  ForEachTier(device, [&](Tier tier) {
+    AccountTurns(tuning, tier, elapsed);
+    AccountFloor(tier, floor, elapsed);
+  });
+}
+
+// A floor falls due slowly enough to be noticed at a lease's renewal, and needs no timer.
+void Project(Moment& moment, Device& device) {
+  ProjectShares(moment.tuning, device);
+  for (const Seat& seat : device.seats) {
+    if (seat.capped()) ProjectCap(moment, seat);
+    if (seat.job->lump > 0 && IsServed(&seat)) moment.WakeIn(seat.job->lump);
+  }
+  ProjectTurn(moment, device, device.turns.top);
+  ProjectTurn(moment, device, device.turns.lower);
+}
+
+}  // namespace weir::core

@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <utility>
+
+#include "scheduler/core/state.h"
+
+namespace weir::core {
+namespace {
+
+void ObserveTenant(Moment& moment, Tenant& tenant) {
+  const Report& report = tenant.report;
+  if (tenant.busy) tenant.busy_at = moment.now;
+  tenant.busy = false;
+  if (report.busy || report.request) {
+    const absl::Time silent_at = tenant.heard_at + moment.tuning.silence;
+    tenant.busy = moment.now < silent_at;
+    if (tenant.busy) {
+      tenant.busy_at = moment.now;
+      moment.WakeBy(silent_at);
+    }
+  }
+  if (tenant.stop_serial != 0 && report.quiet >= tenant.stop_serial &&
+      report.quiet <= tenant.grant.serial) {
+    tenant.quiet = true;
+  }
+}
+
+void MergeTerms(Seat& seat) {
+  Contender& view = seat.view;
+  const Entitlement& first = seat.tenants.front()->entitlement;
+  view.terms = first.terms;
+  view.nice = first.nice;
+  view.highest_priority = first.highest_priority;
+  for (const Tenant* tenant : std::span(seat.tenants).subspan(1)) {
+    const Entitlement& other = tenant->entitlement;
+    view.terms.priority = std::max(view.terms.priority, other.terms.priority);
+    view.terms.weight = std::max(view.terms.weight, other.terms.weight);
+    view.terms.cap = std::min(view.terms.cap, other.terms.cap);
+    view.terms.deadline = std::min(view.terms.deadline, other.terms.deadline);
+    view.nice = std::min(view.nice, other.nice);
+    view.highest_priority = std::max(view.highest_priority, other.highest_priority);
+  }
+}
+
+void EndBurst(Seat& seat) {
+  const double length = std::exchange(seat.burst_served, 0);
+  seat.view.burst_served = absl::ZeroDuration();
+  if (length == 0) return;
+  seat.bursts[seat.bursts_seen++ % seat.bursts.size()] = length;
+  auto copy = seat.bursts;
+  const std::span recent(copy.data(), std::min(seat.bursts_seen, copy.size()));
+  std::ranges::sort(recent);
+  seat.view.median_burst = absl::Seconds(recent[(recent.size() - 1) / 2]);
+  seat.view.longest_burst = absl::Seconds(recent.back());
+}
+
+void ObserveCap(const Tuning& tuning, Seat& seat) {
+  if (!seat.capped()) {
+    seat.over_cap = false;
+    return;
+  }
+  const double most = seat.view.terms.cap * absl::ToDoubleSeconds(tuning.cap_period);
+  seat.budget = std::min(seat.budget, most);
+  seat.over_cap = seat.over_cap ? seat.budget < ResumingBudget(tuning, seat) : seat.budget <= 0;
+}
+
+void ObserveSeat(Moment& moment, Seat& seat) {
+  Contender& view = seat.view;
+  const bool was_busy = std::exchange(view.busy, false);
+  bool new_request = false;
+  view.due = absl::InfiniteFuture();
+  seat.can_slice = true;
+  for (Tenant* tenant : seat.tenants) {
+    ObserveTenant(moment, *tenant);
+    view.busy |= tenant->busy;
+    seat.can_slice &= tenant->report.can_slice;
+    new_request |= std::exchange(tenant->new_request, false);
+    if (tenant->busy) view.due = std::min(view.due, tenant->request_due);
+  }
+  MergeTerms(seat);
+  ObserveCap(moment.tuning, seat);
+
+  if (view.busy != was_busy || new_request) {
+    EndBurst(seat);
+    seat.burst_start = moment.now;
+  }
+  if (view.busy && view.due == absl::InfiniteFuture()) {
+    view.due = seat.burst_start + view.terms.deadline;
+  }
+  view.greedy =
+      seat.demand > (view.greedy ? moment.tuning.greedy_until : moment.tuning.greedy_above);
+}
+
+}  // namespace
+
+void Observe(Moment& moment) {
+  for (Job* job : moment.jobs) {
+    job->busy = job->held = job->over_cap = false;
+    for (Seat* seat : job->seats) {
+      ObserveSeat(moment, *seat);
+      job->busy |= seat->view.busy;
+      job->over_cap |= seat->over_cap;
+      for (const Tenant* tenant : seat->tenants) job->held |= tenant->entitlement.held;
+    }
+  }
+}
+
+}  // namespace weir::core

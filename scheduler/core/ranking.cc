@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "scheduler/core/state.h"
+
+namespace weir::core {
+namespace {
+
+// Far wider than terms allow, and narrow enough for the ledger's arithmetic.
+constexpr double kLeastWeight = 1e-6;
+constexpr double kMostWeight = 1e6;
+
+// Empty if the decision can be used.
+std::string FaultOf(const Decision& decision, const Snapshot& snapshot) {
+  if (!decision.failure.empty()) return decision.failure;
+  if (decision.placements.size() != snapshot.contenders.size()) {
+    return absl::StrCat("it placed ", decision.placements.size(), " of ",
+                        snapshot.contenders.size(), " jobs");
+  }
+  for (const auto& [rank, weight] : decision.placements) {
+    if (std::isnan(rank)) return "it gave a rank that is not a number";
+    if (!(weight >= kLeastWeight && weight <= kMostWeight)) {
+      return absl::StrCat("it gave the weight ", weight);
+    }
+  }
+  return "";
+}
+
+Decision Ask(Device& device, const Snapshot& snapshot) {
+  std::string fault;
+  try {
+    Decision decision = device.policy.decide(snapshot);
+    fault = FaultOf(decision, snapshot);
+    if (fault.empty()) return decision;
+  } catch (const std::exception& error) {
+    fault = error.what();
+  }
+  device.failure = absl::StrCat("policy ", device.policy.name, " was replaced: ", fault);
+  device.policy = DefaultPolicy();
+  return device.policy.decide(snapshot);
+}
+
+// Equal peers are left to the driver. Unequal or capped ones need slices by weight, or turns.
+void ShareTopTier(const Tuning& tuning, Tier tier, bool anyone_beneath) {
+  const auto [lightest, heaviest] =
+      std::ranges::minmax(tier, {}, [](const Seat* seat) { return seat->placement.weight; });
+  const double least = lightest->placement.weight;
+  const double ratio = heaviest->placement.weight / least;
+  const bool metered = ratio > 1 || (tier.size() > 1 && std::ranges::any_of(tier, &Seat::capped));
+  const absl::Duration unit = std::min(tuning.peer_slice, tuning.longest_peer_slice / ratio);
+  const bool slices_serve = unit >= tuning.shortest_peer_slice;
+
+  for (Seat* seat : tier) {
+    seat->takes_turns = metered && (!slices_serve || !seat->can_slice || seat->view.greedy);
+    seat->watched |= metered;
+    if (ratio > 1 && slices_serve) {
+      const auto processes = static_cast<double>(seat->tenants.size());
+      seat->top_slice =
+          std::max(unit * (seat->placement.weight / least / processes), tuning.shortest_peer_slice);
+    } else if (anyone_beneath && tier.size() == 1 && seat->tenants.size() == 1) {
+      seat->top_slice = tuning.long_slice;
+    }
+  }
+}
+
+}  // namespace
+
+void Rank(Moment& moment, Device& device) {
+  device.ranking.clear();
+  device.contenders.clear();
+  for (Seat& seat : device.seats) {
+    seat.tier = Seat::kUnranked;
+    seat.takes_turns = seat.watched = false;
+    seat.top_slice = absl::ZeroDuration();
+    if (seat.job->held) continue;
+    device.ranking.push_back(&seat);
+    device.contenders.push_back(seat.view);
+  }
+  if (device.ranking.empty()) return;
+
+  const Decision decision = Ask(device, {moment.now, device.id, device.contenders});
+  const bool contended = device.ranking.size() > 1;
+  if (contended) moment.WakeBy(decision.reconsider_at);
+  for (size_t index = 0; index < device.ranking.size(); ++index) {
+    device.ranking[index]->placement = decision.placements[index];
+  }
+  std::ranges::stable_sort(device.ranking, std::greater(),
+                           [](const Seat* seat) { return seat->placement.rank; });
+  int lowest = 0;
+  double rank = device.ranking.front()->placement.rank;
+  for (Seat* seat : device.ranking) {
+    if (std::exchange(rank, seat->placement.rank) != seat->placement.rank) ++lowest;
+    seat->tier = lowest;
+  }
+
+  ForEachTier(device, [&](Tier tier) {
+    const int number = tier.front()->tier;
+    const bool someone_waits = number < lowest || (number > 0 && tier.size() > 1);
+    for (Seat* seat : tier) {
+      seat->takes_turns = number > 0;
+      seat->watched = someone_waits || seat->capped() || (contended && decision.reads_bursts);
+    }
+    if (number == 0) ShareTopTier(moment.tuning, tier, lowest > 0);
+  });
+}
+
+}  // namespace weir::core

@@ -1,0 +1,223 @@
+// The core's own state, and the steps of a decision. Private to this folder.
+//
+// Events write only a tenant's inputs. A decision first accounts for the time that has passed under
+// the last one, and only then looks at them. Amounts of device time are seconds in a double.
+
+#ifndef WEIR_SCHEDULER_CORE_STATE_H_
+#define WEIR_SCHEDULER_CORE_STATE_H_
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "policies/policy.h"
+#include "scheduler/core/tuning.h"
+#include "scheduler/core/types.h"
+
+namespace weir::core {
+
+struct Device;
+struct Job;
+struct Seat;
+
+struct Tenant {
+  // It has been told to stop, and something of it may still be running.
+  bool draining() const { return stopping && busy && !quiet; }
+
+  TenantId id = 0;
+  Seat* seat = nullptr;
+
+  // Inputs.
+  Entitlement entitlement;
+  Report report;
+  absl::Time heard_at;
+  // When the open request is due, and whether it opened since the last decision.
+  absl::Time request_due = absl::InfiniteFuture();
+  bool new_request = false;
+
+  bool busy = false;
+  absl::Time busy_at = absl::InfinitePast();
+
+  // A stop is a hold that must be confirmed. It stays one, frozen if it was, until the release.
+  bool stopping = false;
+  bool quiet = false;
+  bool frozen = false;
+  // The serial of the stop's first grant, once that is out.
+  uint64_t stop_serial = 0;
+  absl::Time freeze_at;
+  absl::Time give_up_at;
+
+  Grant grant;
+  // Its estimated part of the device under the current grants.
+  double share = 0;
+  double served = 0;
+  double held = 0;
+};
+
+// A job's tenants on one device.
+struct Seat {
+  static constexpr int kUnranked = -1;
+
+  bool capped() const { return view.terms.cap < 1; }
+
+  Job* job = nullptr;
+  Device* device = nullptr;
+  std::vector<Tenant*> tenants;
+  // What the policy sees. It holds the seat's terms, and whether it is busy.
+  Contender view;
+  bool can_slice = false;
+
+  Placement placement;
+  // Zero is the top tier.
+  int tier = kUnranked;
+  bool takes_turns = false;
+  // Somebody waits for it to go idle, or its time is being measured.
+  bool watched = false;
+  // The slice that it gets in the top tier.
+  absl::Duration top_slice;
+
+  // What this device alone would do with it.
+  Reason verdict = Reason::kNone;
+  const Seat* beaten_by = nullptr;
+
+  double share = 0;
+  double served = 0;
+  // How far it is behind the peers that it takes turns with, in seconds for each unit of weight.
+  double lag = 0;
+  // What its cap still allows. Negative after an overrun.
+  double budget = 0;
+  bool over_cap = false;
+  // Its part of what its tier is owed as a floor.
+  double owed = 0;
+  double demand = 0;
+
+  absl::Time burst_start;
+  double burst_served = 0;
+  std::array<double, 7> bursts{};
+  size_t bursts_seen = 0;
+};
+
+struct Job {
+  // Nothing but other jobs keeps it from running.
+  bool available() const { return !held && !over_cap; }
+
+  uint64_t id = 0;
+  std::string name;
+  std::vector<Seat*> seats;
+
+  // Whether any of its seats is.
+  bool busy = false;
+  bool held = false;
+  bool over_cap = false;
+
+  // It won one device and lost another, so it gives way on all.
+  bool withdrawn = false;
+  const Job* gave_way_to = nullptr;
+  // In this decision it has come back once, because that job withdrew too.
+  bool reinstated = false;
+  Reason reason = Reason::kNone;
+  TenantId behind = 0;
+  bool released = false;
+  // When `released` last changed.
+  absl::Time since;
+
+  // While it is being paid a floor: the running time still to come, and when the offer ends.
+  double lump = 0;
+  absl::Time lump_ends;
+
+  // The last Moment::serial to list it.
+  uint64_t seen = 0;
+};
+
+struct Device {
+  // The top tier has one turn, which only its `takes_turns` seats need. All the rest share another.
+  struct Turns {
+    Seat* top = nullptr;
+    Seat* lower = nullptr;
+  };
+
+  std::string id;
+  std::list<Seat> seats;
+  // The seats that no operator holds, by tier.
+  std::vector<Seat*> ranking;
+  Turns turns;
+  Turns next_turns;
+
+  Policy policy;
+  std::string failure;
+  // Kept between decisions for its capacity.
+  std::vector<Contender> contenders;
+
+  absl::Time accounted_at;
+  absl::Time renew_at = absl::InfiniteFuture();
+  absl::Time wake = absl::InfinitePast();
+  uint64_t seen = 0;
+};
+
+// A job that is busy only on other devices needs no turn on this one.
+inline bool NeedsTurn(const Seat& seat) {
+  return seat.takes_turns && (seat.view.busy || !seat.job->busy);
+}
+
+using Tier = std::span<Seat* const>;
+
+// Calls `visit` with each tier, from the top.
+template <typename Visit>
+void ForEachTier(const Device& device, Visit visit) {
+  for (auto first = device.ranking.begin(); first != device.ranking.end();) {
+    const auto last = std::find_if(first, device.ranking.end(),
+                                   [&](const Seat* seat) { return seat->tier != (*first)->tier; });
+    visit(Tier(first, last));
+    first = last;
+  }
+}
+
+// One decision. It covers a device and all others that jobs link to it.
+struct Moment {
+  // Asks for another decision by then.
+  void WakeBy(absl::Time time) { wake = std::min(wake, time); }
+  void WakeIn(double seconds) { soonest_seconds = std::min(soonest_seconds, seconds); }
+
+  const Tuning& tuning;
+  absl::Time now;
+  uint64_t serial = 0;
+  std::vector<Device*> devices = {};
+  std::vector<Job*> jobs = {};
+  absl::Time wake = absl::InfiniteFuture();
+  double soonest_seconds = HUGE_VAL;
+};
+
+// The steps, in order.
+
+// ledger.cc: charges the time since the last call to those who ran in it.
+void Account(const Tuning& tuning, absl::Time now, Device& device);
+// observe.cc: brings seats and jobs up to date with their tenants' inputs.
+void Observe(Moment& moment);
+// ranking.cc: asks the policy, and works out how each tier is shared.
+void Rank(Moment& moment, Device& device);
+// turns.cc: settles which jobs may run.
+void Choose(Moment& moment);
+// grants.cc: stops the others, releases those as soon as that is safe, and tells each tenant.
+void Enact(Moment& moment, std::vector<Delivery>& deliveries);
+// ledger.cc: sets the shares that time is charged by from now, and foresees when they force a
+// change.
+void Project(Moment& moment, Device& device);
+
+// How far `rival` must be behind `holder`, in lag, to take its turn.
+inline double TurnMargin(double round, const Seat& holder, const Seat& rival) {
+  return round / 2 / (holder.placement.weight + rival.placement.weight);
+}
+
+// What a job that ran over its cap must save up before it runs again.
+inline double ResumingBudget(const Tuning& tuning, const Seat& seat) {
+  const double cap = seat.view.terms.cap;
+  return cap * (1 - cap) * absl::ToDoubleSeconds(tuning.cap_period);
+}
+
+}  // namespace weir::core
+
+#endif  // WEIR_SCHEDULER_CORE_STATE_H_
