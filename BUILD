@@ -5,9 +5,12 @@ exports_files([".clang-tidy"])
 install(
     name = "dist",
     deps = [
+        "//deploy:install",
         "//interposer:install",
         "//scheduler:install",
         "//scheduler/demo:install",
         "//scheduler/doctor:install",
+        "//scheduler/profile:install",
+        "//scheduler/sim:install",
     ],
 )

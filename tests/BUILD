@@ -8,6 +8,8 @@ install(
         "//tests/cuda:programs",
         "//tests/demo:programs",
         "//tests/opencl:programs",
+        "//tests/profile:programs",
         "//tests/scheduler:programs",
+        "//tests/service:programs",
     ],
 )

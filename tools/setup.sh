@@ -26,6 +26,14 @@ plain_packages=(bazel-bootstrap opencl-c-headers python3-venv)
 pip_headers=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
 pip_lint=(mypy==2.3.0 ruff==0.16.9)
 
+# A folder that needs more says so in its own needs.sh, which adds to the lists above. It may also
+# add to `test_setups` the names of functions that install and export something for its tests.
+test_setups=()
+for needs in {deploy,interposer/*,scheduler/*,tests/*}/needs.sh; do
+  # shellcheck source=/dev/null
+  [[ ! -e $needs ]] || source "$needs"
+done
+
 say() { printf 'dev: %s\n' "$*" >&2; }
 
 die() {
@@ -164,4 +172,6 @@ setup_test() {
     linters=$(cached lint make_venv "${pip_lint[@]}")/bin
   fi
   export linters
+  local setup
+  for setup in "${test_setups[@]}"; do "$setup"; done
 }
