@@ -4,7 +4,10 @@ package(default_visibility = ["//interposer:__subpackages__"])
 
 weir_library(
     name = "api",
-    hdrs = ["api.h"],
+    hdrs = [
+        "api.h",
+        "calls.h",
+    ],
     visibility = ["//tests/opencl:__subpackages__"],
     deps = ["@opencl//:headers"],
 )
@@ -25,7 +28,6 @@ weir_library(
 weir_library(
     name = "hooks",
     srcs = [
-        "calls.h",
         "driver.cc",
         "driver.h",
         "event.cc",

@@ -223,9 +223,9 @@ absl::Duration Gatekeeper::Attend(const QueueRef& queue, absl::Time now) {
       queue->watched = waiters_.Wait(event, [this, queue](int waiter) { OnWaited(waiter, queue); });
     }
   }
-  if (shadow.in_order() && (queue->watched || (shadow.in_call() && !shadow.has_closed()))) {
-    return kLazyPoll;
-  }
+  // Otherwise the window can widen, and a wait can outlast the command that matters.
+  const bool plain = shadow.in_order() && !shadow.raced();
+  if (plain && (queue->watched || (shadow.in_call() && !shadow.has_closed()))) return kLazyPoll;
   const absl::Duration soonest = queue->watched ? kBackupPoll / 5 : kEagerPoll;
   return std::clamp((now - shadow.progressed_at()) / 8, soonest, kBackupPoll);
 }

@@ -66,6 +66,10 @@ struct Queue {
   // before.
   std::recursive_mutex placing;
 
+  // Threads take turns for calls that do not block, so that commands land in their own batches.
+  // One that cannot get its turn soon goes ahead: the shadow queue copes, only more slowly.
+  std::recursive_timed_mutex turn;
+
   // Guarded by the Gatekeeper's lock.
   ShadowQueue shadow;
   bool active = false;

@@ -11,6 +11,9 @@ namespace {
 constexpr absl::Duration kWidenOutOfOrder = absl::Milliseconds(100);
 constexpr absl::Duration kWidenRaced = absl::Milliseconds(5);
 
+// As if held, a queue runs only what is certainly past its gates.
+constexpr Pace kHeld{.held = true, .batch = {}};
+
 bool Ended(const EventRef& event) { return event == nullptr || event->done; }
 
 bool Ended(const Run& run) {
@@ -41,7 +44,7 @@ int64_t ShadowQueue::Window(const Pace& pace) const {
   // A released command may be waiting for one behind a gate in a way that weir cannot see: on a
   // semaphore, by spinning, or by having lost a race with the gate. In order, it can only be the
   // last.
-  if (!closed_.empty() && closed_.front().gate->raced) {
+  if (raced()) {
     batches += stalled_ / kWidenRaced;
   } else if (!in_order_) {
     batches += stalled_ / kWidenOutOfOrder;
@@ -145,8 +148,9 @@ void ShadowQueue::ListPolls(bool deep, Polls& polls) const {
     Extend(polls.commands, !in_order_, run.last);
     for (const EventRef& event : run.needs.events) Extend(polls.needs, !in_order_, event);
   }
-  if (in_order_ || !deep) return;
+  if (in_order_) return;
   for (const Run& run : closed_) {
+    if (!deep && run.gate && &run != &closed_.front()) break;
     for (const EventRef& event : run.needs.events) Extend(polls.needs, true, event);
   }
 }
@@ -175,7 +179,7 @@ void ShadowQueue::Retire(const Pace& pace, absl::Time now, bool sharp, Chores& c
     progressed_at_ = now;
     if (open_.empty() && closed_.empty()) in_batch_ = 0;
   }
-  was_running_ = Running(pace);
+  was_running_ = Running(kHeld);
 }
 
 bool ShadowQueue::ShouldOpen(const Pace& pace) const {
@@ -193,15 +197,15 @@ void ShadowQueue::OpenNext(Chores& chores) {
     backlog_ -= closed_.front().commands;
     open_.splice(open_.end(), closed_, closed_.begin());
   } while (!closed_.empty() && !closed_.front().gate);
-  was_running_ = Running({});
+  was_running_ = Running(kHeld);
+}
+
+bool ShadowQueue::Doubtful(const Run& run) const {
+  return !closed_.empty() && run.maybe_behind >= closed_.front().gate->serial;
 }
 
 bool ShadowQueue::Running(const Pace& pace) const {
-  const auto runs = [&](const Run& run) {
-    const bool gated =
-        pace.held && !closed_.empty() && run.maybe_behind >= closed_.front().gate->serial;
-    return !gated && !Blocked(run);
-  };
+  const auto runs = [&](const Run& run) { return !(pace.held && Doubtful(run)) && !Blocked(run); };
   if (in_order_) return !open_.empty() && runs(open_.front());
   return std::ranges::any_of(open_, runs);
 }
@@ -211,8 +215,7 @@ bool ShadowQueue::Pending() const { return Running({}) || ShouldOpen({}); }
 EventRef ShadowQueue::NextToEnd() const {
   EventRef next;
   for (const Run& run : open_) {
-    const bool doubtful = !closed_.empty() && run.maybe_behind >= closed_.front().gate->serial;
-    if (doubtful || Blocked(run)) {
+    if (Doubtful(run) || Blocked(run)) {
       if (in_order_) break;
     } else if (!Ended(run.last)) {
       next = run.last;

@@ -96,7 +96,7 @@ class ShadowQueue {
   void NoteBarrier(EventRef event, bool has_wait_list, Chores& chores);
   EventRef barrier() const { return barrier_ && !barrier_->done ? barrier_ : nullptr; }
 
-  // `deep` includes what the commands behind closed gates wait for.
+  // `deep` includes what the commands behind every closed gate wait for, not just the first.
   void ListPolls(bool deep, Polls& polls) const;
 
   // Drops the runs that have ended. `sharp` says that `now` is close to when they did.
@@ -120,6 +120,7 @@ class ShadowQueue {
   void set_in_order(bool in_order) { in_order_ = in_order; }
   bool has_open() const { return !open_.empty(); }
   bool has_closed() const { return !closed_.empty(); }
+  bool raced() const { return has_closed() && closed_.front().gate->raced; }
   bool in_call() const { return in_call_ > 0; }
   int64_t backlog() const { return backlog_; }
   uint64_t calls() const { return calls_; }
@@ -129,6 +130,7 @@ class ShadowQueue {
   int BatchSize(const Pace& pace) const;
   bool BatchHasRoom(const Pace& pace) const;
   int64_t Window(const Pace& pace) const;
+  bool Doubtful(const Run& run) const;
   bool Blocked(const Run& run) const;
   int64_t UnblockedCommands() const;
   Run& Append(std::list<Run>& runs, bool new_run, Needs needs, absl::Time now);

@@ -1,6 +1,7 @@
 #include "interposer/opencl/submission.h"
 
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -10,6 +11,8 @@
 
 namespace weir::opencl {
 namespace {
+
+constexpr std::chrono::milliseconds kLongestTurn(20);
 
 // A loader finds an object's driver through its first word. A handle that fails this is for the
 // real call to refuse: asking the loader about it could crash.
@@ -65,7 +68,8 @@ Run* Admit(const QueueRef& queue, Needs needs) {
 }  // namespace
 
 Submission::Submission(std::span<const QueueRef> queues, const Command& command)
-    : queues_(queues), command_(command) {
+    : queues_(queues), command_(command), turn_(queues.front()->turn, std::try_to_lock) {
+  if (!turn_) turn_.try_lock_until(std::chrono::system_clock::now() + kLongestTurn);
   if (command.kind == Kind::kBarrier) placing_ = std::unique_lock(queues.front()->placing);
   for (const QueueRef& queue : queues) {
     Needs needs = NeedsOf(*queue, command);
@@ -77,6 +81,7 @@ Submission::Submission(std::span<const QueueRef> queues, const Command& command)
       if (other != queues[i]) Gatekeeper::Get().Tie(*runs_[i], *other);
     }
   }
+  if (command.blocking && turn_) turn_.unlock();
 }
 
 void Submission::Finish(bool succeeded) {

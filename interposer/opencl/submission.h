@@ -33,6 +33,7 @@ class Submission {
  private:
   const std::span<const QueueRef> queues_;
   const Command command_;
+  std::unique_lock<std::recursive_timed_mutex> turn_;
   std::unique_lock<std::recursive_mutex> placing_;
   absl::InlinedVector<Run*, 1> runs_;
   cl_event event_ = nullptr;

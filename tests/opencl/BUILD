@@ -1,10 +1,14 @@
 load("//tools:install.bzl", "install")
-load("//tools:rules.bzl", "weir_binary", "weir_library")
+load("//tools:rules.bzl", "weir_binary", "weir_library", "weir_shared_library")
 
 package(default_testonly = True)
 
-# The headers' handle types carry attributes that templates drop.
-COPTS = ["-Wno-ignored-attributes"]
+# The headers' handle types carry attributes that templates drop. These programs need no speed.
+COPTS = [
+    "-Wno-ignored-attributes",
+    "-O0",
+    "-U_FORTIFY_SOURCE",
+]
 
 weir_library(
     name = "session",
@@ -15,17 +19,54 @@ weir_library(
     deps = ["//interposer/opencl:api"],
 )
 
+PROGRAMS = {
+    "cl_cases": [
+        "programs/cases.h",
+        "programs/command_buffer_cases.cc",
+        "programs/command_cases.cc",
+        "programs/event_cases.cc",
+    ],
+    "cl_churn": [],
+    "cl_graphs": [],
+    "cl_probe": ["programs/mock_icd.h"],
+    "cl_tenant": [],
+}
+
+[
+    weir_binary(
+        name = name,
+        srcs = ["programs/%s.cc" % name] + more,
+        copts = COPTS,
+        deps = [":session"],
+    )
+    for name, more in PROGRAMS.items()
+]
+
 weir_binary(
-    name = "cl_tenant",
-    srcs = ["programs/cl_tenant.cc"],
-    copts = COPTS,
-    deps = [":session"],
+    name = "cl_dlopen",
+    srcs = ["programs/cl_dlopen.cc"],
+    deps = ["//interposer/opencl:api"],
+)
+
+weir_shared_library(
+    name = "libmock-icd.so",
+    srcs = [
+        "programs/mock_icd.cc",
+        "programs/mock_icd.h",
+    ],
+    copts = ["-Wno-ignored-attributes"],
+    exports = "programs/mock_icd.lds",
+    deps = ["//interposer/opencl:api"],
 )
 
 install(
     name = "programs",
     files = {
-        ":cl_tenant": "opencl",
+        ":" + name: "opencl"
+        for name in PROGRAMS.keys() + [
+            "cl_dlopen",
+            "libmock-icd.so",
+        ]
     },
     visibility = ["//tests:__pkg__"],
 )

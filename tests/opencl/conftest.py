@@ -25,3 +25,9 @@ def pocl7(node):
 @pytest.fixture(params=["system", "7"], ids=["pocl", "pocl7"])
 def each_pocl(node, request):
     return use_pocl(node, request.param)
+
+
+@pytest.fixture
+def mock(node):
+    node.env |= drivers.vendors(node.folder, drivers.MOCK)
+    return node

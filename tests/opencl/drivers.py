@@ -1,14 +1,18 @@
 """The OpenCL drivers that the tests run on, each as the environment that selects it."""
 
 import os
+import time
 from pathlib import Path
 
 from tests.support import PROGRAMS
 from tests.support.node import Node
-from tests.support.process import Process
+from tests.support.process import Process, eventually
 
 BIN = PROGRAMS / "opencl"
 TENANT = BIN / "cl_tenant"
+MOCK = BIN / "libmock-icd.so"
+
+TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
 
 # Without specialization PoCL compiles a kernel once, whatever its work-group size.
 _POCL = {"POCL_WORK_GROUP_SPECIALIZATION": "0", "POCL_MAX_PTHREAD_COUNT": "2"}
@@ -29,7 +33,7 @@ def pocl_library(version: str) -> str | None:
     return (Path(root) / "etc/OpenCL/vendors/pocl.icd").read_text().strip() if root else None
 
 
-def pocl(folder: Path, *libraries: str) -> dict[str, str]:
+def pocl(folder: Path, *libraries: str | Path) -> dict[str, str]:
     return _POCL | vendors(folder, *libraries)
 
 
@@ -48,3 +52,41 @@ def start_rival(node: Node, device: int = 0) -> Process:
     assert rival.ask("pulse") == "ok"
     node.tenant(rival, state="running")
     return rival
+
+
+def converse(program: Process, holder: Node | None = None) -> list[str]:
+    """Returns what the program prints up to `end`, and answers its `?` lines.
+
+    With `holder`, the program is held where it asks to be, and must start nothing meanwhile.
+    """
+    lines = []
+    while (line := program.read()) != "end":
+        if not line.startswith("? "):
+            lines.append(line)
+            continue
+        if holder is not None:
+            obey(holder, program, *line.split()[1:])
+        program.send("")
+    return lines
+
+
+def obey(node: Node, program: Process, verb: str, started: str = "0", watched: str = "1") -> None:
+    if verb == "wait":
+        time.sleep(0.05)
+        return
+    assert int(watched) > 0
+    assert int(started) == 0, f"{started} of {watched} commands started while it was held"
+    node.tenant(program)
+    node.weir(verb, program.pid)
+
+
+def assert_counted(node: Node, program: Process, line: str) -> None:
+    """`line` is the program's own count of its launches."""
+    word, known = line.split()
+    assert word == "launches"
+    eventually(
+        lambda: sum(tenant["launches"] for tenant in node.tenants(program)) >= int(known),
+        f"weir to count {known} launches",
+        timeout=20,
+    )
+    assert sum(tenant["launches"] for tenant in node.tenants(program)) == int(known)

@@ -29,18 +29,12 @@ using std::chrono::steady_clock;
 std::counting_semaphore<> reached(0);
 std::counting_semaphore<> go(0);
 
-void RunOnHost(cl_command_queue queue, void (*function)(void*), cl_event* event) {
-  Check(clEnqueueNativeKernel(queue, function, nullptr, 0, 0, nullptr, nullptr, 0, nullptr, event));
-}
-
 [[noreturn]] void Pulse(const Session& session, cl_command_queue queue, cl_mem data) {
-  cl_device_exec_capabilities can = 0;
-  Check(clGetDeviceInfo(session.devices[0], CL_DEVICE_EXECUTION_CAPABILITIES, sizeof can, &can,
-                        nullptr));
   while (true) {
     // A sleeping command is busy without taking a core from the program under test.
-    if ((can & CL_EXEC_NATIVE_KERNEL) != 0) {
-      RunOnHost(queue, [](void*) { std::this_thread::sleep_for(milliseconds(10)); }, nullptr);
+    if (session.RunsOnHost()) {
+      Session::RunOnHost(
+          queue, [](void*) { std::this_thread::sleep_for(milliseconds(10)); }, nullptr);
     } else {
       const auto end = steady_clock::now() + milliseconds(10);
       while (steady_clock::now() < end) session.Step(queue, data, 1);
@@ -78,7 +72,8 @@ int Main(size_t device, bool in_order) {
                                                                  &events.emplace_back()));
       }
     } else if (verb == "stop") {
-      RunOnHost(queue, [](void*) { reached.release(), go.acquire(); }, &events.emplace_back());
+      Session::RunOnHost(
+          queue, [](void*) { reached.release(), go.acquire(); }, &events.emplace_back());
     } else if (verb == "reached") {
       reached.acquire();
     } else if (verb == "go") {

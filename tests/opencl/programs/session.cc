@@ -24,6 +24,7 @@ void Launch(cl_command_queue queue, cl_kernel kernel, std::span<const cl_event> 
             cl_event* event) {
   Check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &kWords, &kGroup, waits.size(),
                                waits.empty() ? nullptr : waits.data(), event));
+  ++launches;
 }
 
 }  // namespace
@@ -96,9 +97,14 @@ cl_event Session::NewUserEvent() const { return clCreateUserEvent(context, Check
 
 void Session::Step(cl_command_queue queue, cl_mem data, cl_uint k, std::span<const cl_event> waits,
                    cl_event* event) const {
-  Check(clSetKernelArg(step, 0, sizeof data, &data));
-  Check(clSetKernelArg(step, 1, sizeof k, &k));
-  Launch(queue, step, waits, event);
+  StepWith(step, queue, data, k, waits, event);
+}
+
+void Session::StepWith(cl_kernel kernel, cl_command_queue queue, cl_mem data, cl_uint k,
+                       std::span<const cl_event> waits, cl_event* event) {
+  Check(clSetKernelArg(kernel, 0, sizeof data, &data));
+  Check(clSetKernelArg(kernel, 1, sizeof k, &k));
+  Launch(queue, kernel, waits, event);
 }
 
 void Session::Mix(cl_command_queue queue, cl_mem into, cl_mem from, std::span<const cl_event> waits,
@@ -112,6 +118,11 @@ int64_t Session::Read(cl_command_queue queue, cl_mem data) {
   std::array<cl_uint, kWords> words{};
   Check(clEnqueueReadBuffer(queue, data, CL_TRUE, 0, kBytes, words.data(), 0, nullptr, nullptr));
   return Digest(words);
+}
+
+void Session::RunOnHost(cl_command_queue queue, void (*function)(void*), cl_event* event) {
+  Check(clEnqueueNativeKernel(queue, function, nullptr, 0, 0, nullptr, nullptr, 0, nullptr, event));
+  ++launches;
 }
 
 bool Session::Has(const std::string& extension) const {

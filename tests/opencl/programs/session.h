@@ -3,6 +3,7 @@
 #ifndef WEIR_TESTS_OPENCL_PROGRAMS_SESSION_H_
 #define WEIR_TESTS_OPENCL_PROGRAMS_SESSION_H_
 
+#include <atomic>
 #include <cstdint>
 #include <source_location>
 #include <span>
@@ -16,6 +17,9 @@ namespace weir::test {
 inline constexpr size_t kWords = 64;
 inline constexpr size_t kBytes = kWords * sizeof(cl_uint);
 inline constexpr cl_command_queue_properties kOutOfOrder = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+
+// The launches that the program has made, for a test to compare with weir's count.
+inline std::atomic<int64_t> launches{0};
 
 void Check(cl_int result, std::source_location where = std::source_location::current());
 
@@ -63,8 +67,24 @@ struct Session {
   void Mix(cl_command_queue queue, cl_mem into, cl_mem from, std::span<const cl_event> waits = {},
            cl_event* event = nullptr) const;
 
+  // The same through a kernel object of the caller's.
+  static void StepWith(cl_kernel kernel, cl_command_queue queue, cl_mem data, cl_uint k,
+                       std::span<const cl_event> waits = {}, cl_event* event = nullptr);
+
   // A blocking read, and its digest.
   static int64_t Read(cl_command_queue queue, cl_mem data);
+
+  template <class T>
+  T DeviceInfo(cl_device_info name) const {
+    T value{};
+    clGetDeviceInfo(devices[0], name, sizeof value, &value, nullptr);
+    return value;
+  }
+
+  bool RunsOnHost() const {
+    return (DeviceInfo<cl_bitfield>(CL_DEVICE_EXECUTION_CAPABILITIES) & CL_EXEC_NATIVE_KERNEL) != 0;
+  }
+  static void RunOnHost(cl_command_queue queue, void (*function)(void*), cl_event* event);
 
   bool Has(const std::string& extension) const;
 
