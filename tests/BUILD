@@ -6,6 +6,7 @@ install(
     testonly = True,
     deps = [
         "//tests/cuda:programs",
+        "//tests/loading:programs",
         "//tests/demo:programs",
         "//tests/opencl:programs",
         "//tests/profile:programs",

@@ -24,6 +24,7 @@
   PLAIN(cuDevicePrimaryCtxReset, 11000, _v2) \
   PLAIN(cuDevicePrimaryCtxGetState, 7000, ) \
   PLAIN(cuCtxCreate, 3020, _v2) \
+  PLAIN(cuCtxCreate, 11040, _v3) \
   PLAIN(cuCtxCreate, 12050, _v4) \
   PLAIN(cuCtxDestroy, 4000, _v2) \
   PLAIN(cuCtxGetCurrent, 4000, ) \

@@ -97,7 +97,6 @@ class Cuda:
     def __init__(self, node: Node, real: bool) -> None:
         self.node = node
         self.real = real
-        # A hang must not use up a rented GPU.
         self.patience = 15.0 if real else PATIENCE
         self._processes: list[Process] = []
         if not real:

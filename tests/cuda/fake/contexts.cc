@@ -212,6 +212,11 @@ CUresult cuCtxCreate_v2(CUcontext* context, unsigned, CUdevice device) {
   return Api([&] { Push(*context = MakeContext(device)); });
 }
 
+CUresult cuCtxCreate_v3(CUcontext* context, CUexecAffinityParam*, int, unsigned flags,
+                        CUdevice device) {
+  return cuCtxCreate_v2(context, flags, device);
+}
+
 CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams*, unsigned flags, CUdevice device) {
   return cuCtxCreate_v2(context, flags, device);
 }

@@ -47,7 +47,9 @@ Work WaitValue(CUdeviceptr address, uint32_t value, unsigned test) {
   };
 }
 
-Work WriteValue(CUdeviceptr address, uint32_t value) {
+// The _v2 calls refuse CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER.
+Work WriteValue(CUdeviceptr address, uint32_t value, unsigned flags) {
+  Require(flags == CU_STREAM_WRITE_VALUE_DEFAULT);
   return [word = WordAt(address), value] { word = value; };
 }
 
@@ -170,8 +172,9 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
   return Api([&] { Submit(StreamOf(stream), WaitValue(address, value, flags)); });
 }
 
-CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned) {
-  return Api([&] { Submit(StreamOf(stream), WriteValue(address, value)); });
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                              unsigned flags) {
+  return Api([&] { Submit(StreamOf(stream), WriteValue(address, value, flags)); });
 }
 
 CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
@@ -185,7 +188,8 @@ CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpP
             WaitValue(next.waitValue.address, next.waitValue.value, next.waitValue.flags));
       } else {
         Require(next.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32, CUDA_ERROR_NOT_SUPPORTED);
-        steps.push_back(WriteValue(next.writeValue.address, next.writeValue.value));
+        steps.push_back(
+            WriteValue(next.writeValue.address, next.writeValue.value, next.writeValue.flags));
       }
     }
     Submit(StreamOf(stream), [steps] {
