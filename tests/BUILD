@@ -6,8 +6,8 @@ install(
     testonly = True,
     deps = [
         "//tests/cuda:programs",
-        "//tests/loading:programs",
         "//tests/demo:programs",
+        "//tests/loading:programs",
         "//tests/opencl:programs",
         "//tests/profile:programs",
         "//tests/scheduler:programs",

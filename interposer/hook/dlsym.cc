@@ -50,15 +50,18 @@ void* FindNatively(void* handle, const char* name, const void* caller) {
   return found;
 }
 
+// Fails as a look-up does, so that dlerror names the symbol. The C library has no driver function.
+void* FindNothing(void*, const char* name) {
+  return RealDlsym()(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
 [[gnu::noinline]] void* FindAndWrap(void* handle, const char* name) {
   void* found = FindNatively(handle, name, __builtin_return_address(0));
   if (found != nullptr) {
     dlerror();
     return Inert() ? found : FindExport(name)->wrap(found);
   }
-  // Fail once more, so that dlerror names the symbol.
-  if (RealDlsym()(handle, name) != nullptr) dlvsym(RTLD_NEXT, name, "");
-  return nullptr;
+  return RealDlsym()(handle, name) != nullptr ? FindNothing(handle, name) : nullptr;
 }
 
 [[gnu::used]] Dlsym Route(void* handle, const char* name, const void* caller) asm("weir_route");
@@ -67,9 +70,9 @@ WEIR_RUNS_EARLY Dlsym Route(void* handle, const char* name, const void* caller) 
   if (FindExport(name) == nullptr) return RealDlsym();
   if (handle == RTLD_NEXT && Defines(caller, name)) {
     const bool finds_only_weir = LoadedBefore(caller, reinterpret_cast<void*>(&FindAndWrap)) &&
-                                 FindDefinition(name) == nullptr;
+                                 RealDlsym()(RTLD_NEXT, name) == nullptr;
     if (!finds_only_weir) return RealDlsym();
-    return [](void*, const char* missing) { return dlvsym(RTLD_NEXT, missing, ""); };
+    return FindNothing;
   }
   return FindAndWrap;
 }

@@ -1,0 +1,93 @@
+"""`--memory` under CUDA."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cuda.conftest import cuda  # noqa: F401
+from tests.support.process import eventually
+
+# ruff: noqa: F811
+
+pytestmark = pytest.mark.cuda
+
+PROGRAM = Path(__file__).parent / "programs/allocate_cuda.py"
+OUT_OF_MEMORY = "2"
+
+TORCH = """
+import torch
+free, total = torch.cuda.mem_get_info()
+print(total >> 20, torch.cuda.get_device_properties(0).total_memory >> 20)
+blocks = []
+try:
+    while len(blocks) < 80:
+        blocks.append(torch.ones(16 << 20, device="cuda"))
+except torch.OutOfMemoryError:
+    print(len(blocks) * 64)
+del blocks[8:]
+print(int(torch.ones(256 << 20, device="cuda").sum().item()) + int(blocks[0][0].item()))
+"""
+
+
+@pytest.fixture
+def limited(cuda, node):
+    program = node.run(sys.executable, PROGRAM, terms=["--memory", "256MiB"])
+    program.ask("start()")
+    return program
+
+
+@pytest.mark.parametrize("kind", ["plain", "managed", "pitched", "array", "pooled", "virtual"])
+def test_past_the_limit_an_allocation_fails_and_the_program_goes_on(node, limited, kind):
+    assert limited.ask(f"allocate('{kind}', 200)") == "0"
+    assert limited.ask("info()") == "(56, 256)"
+    node.tenant(limited, memory_bytes=200 << 20)
+    assert limited.ask(f"allocate('{kind}', 58)") == OUT_OF_MEMORY
+    assert limited.ask(f"allocate('{kind}', 56)") == "0"
+    limited.ask("free(), free()")
+    assert limited.ask(f"allocate('{kind}', 256)") == "0"
+
+
+def test_the_device_has_the_limits_size_before_the_program_joins(cuda, node):
+    program = node.run(sys.executable, PROGRAM, terms=["--memory", "1 GiB"])
+    assert program.ask("total()") == "1024"
+    assert node.tenants(program) == []
+
+
+def test_without_a_limit_queries_are_the_drivers_own(cuda, node):
+    native, under_weir = node.start(sys.executable, PROGRAM), node.run(sys.executable, PROGRAM)
+    question = "start(), total(), info()[1]"
+    assert under_weir.ask(question) == native.ask(question)
+
+
+def test_mapped_memory_counts_until_it_is_unmapped(limited):
+    limited.ask("allocate('virtual', 200), map_last(200), free()")
+    assert limited.ask("info()") == "(56, 256)"
+    limited.ask("free()")
+    assert limited.ask("info()") == "(256, 256)"
+
+
+def test_a_reset_refunds_the_contexts_memory(limited):
+    limited.ask("allocate('plain', 200), call('cuDevicePrimaryCtxReset_v2', 0), start()")
+    assert limited.ask("info()") == "(256, 256)"
+
+
+def test_the_limit_can_change_and_outlasts_the_daemon(node, limited):
+    node.tenant(limited)
+    node.weir("set", limited.pid, "--memory", "128MiB")
+    eventually(lambda: limited.ask("info()") == "(128, 128)", "the new limit")
+    node.daemon.kill()
+    assert limited.is_silent_for(0.1)
+    assert limited.ask("allocate('plain', 130)") == OUT_OF_MEMORY
+
+
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("allocator", ["", "expandable_segments:True", "backend:cudaMallocAsync"])
+def test_pytorch_raises_its_own_error_near_the_limit(cuda, node, allocator):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator}
+    program = node.run(sys.executable, "-c", TORCH, terms=["--memory", "4GiB"], env=env)
+    totals, allocated, result = program.finish()
+    print(f"{allocator or 'default'}: out of memory after {allocated} MiB")
+    assert totals == "4096 4096"
+    assert 3900 <= int(allocated) <= 4096
+    assert int(result) == (256 << 20) + 1
