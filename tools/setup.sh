@@ -13,7 +13,7 @@ build_packages=(
   libcli11-dev libgmock-dev libgtest-dev libtomlplusplus-dev nlohmann-json3-dev
   ocl-icd-opencl-dev pocl-opencl-icd
 )
-test_packages=(clang-format-19 clang-tidy-19 python3-grpcio python3-pip python3-protobuf python3-setuptools python3-wheel python3-pytest python3-pytest-timeout shellcheck)
+test_packages=(clang-format-19 clang-tidy-19 clblast-tests clpeak python3-grpcio python3-pip python3-protobuf python3-setuptools python3-wheel python3-pytest python3-pytest-timeout shellcheck)
 
 # With a conda client.
 conda_build=(bazel=7.7.1 openjdk=21)

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = ["//interposer:__subpackages__"])
 
@@ -36,6 +36,8 @@ weir_library(
         "hooks.cc",
         "identity.cc",
         "identity.h",
+        "memory.cc",
+        "memory.h",
         "objects.cc",
         "objects.h",
         "releases.cc",
@@ -59,4 +61,10 @@ weir_library(
         "//interposer/tenant",
     ],
     alwayslink = True,
+)
+
+weir_test(
+    name = "shadow_queue_test",
+    srcs = ["shadow_queue_test.cc"],
+    deps = [":shadow_queue"],
 )

@@ -25,7 +25,10 @@ cl_int clEnqueueWriteHostPipeINTEL(cl_command_queue, cl_program, const char*, cl
 decltype(clEnqueueAcquireGLObjects) clEnqueueAcquireVA_APIMediaSurfacesINTEL,
     clEnqueueReleaseVA_APIMediaSurfacesINTEL;
 
-// AMD ships these in headers of its own.
+// NVIDIA and AMD ship these in headers of their own.
+cl_mem clCreateBufferNV(cl_context, cl_mem_flags, cl_bitfield, size_t, void*, cl_int*);
+decltype(clSVMAlloc) clSVMAllocAMD;
+decltype(clSVMFree) clSVMFreeAMD;
 decltype(clEnqueueSVMFree) clEnqueueSVMFreeAMD;
 decltype(clEnqueueSVMMemcpy) clEnqueueSVMMemcpyAMD;
 decltype(clEnqueueSVMMemFill) clEnqueueSVMMemFillAMD;

@@ -1,5 +1,5 @@
-// Every OpenCL call that weir hooks, with its shape from shapes.h. A call that takes a queue and is
-// not here must be in tests/opencl/harmless.toml, with the reason.
+// Every OpenCL call that weir hooks, with its shape from shapes.h or memory.h. A call that takes a
+// queue and is not here must be in tests/opencl/harmless.toml, with the reason.
 
 #ifndef WEIR_INTERPOSER_OPENCL_CALLS_H_
 #define WEIR_INTERPOSER_OPENCL_CALLS_H_
@@ -40,7 +40,7 @@
   ROW(clEnqueueSVMUnmap, Transfers)                                             \
   ROW(clEnqueueSVMMemFill, Transfers)                                           \
   ROW(clEnqueueSVMMigrateMem, Transfers)                                        \
-  ROW(clEnqueueSVMFree, Transfers)                                              \
+  ROW(clEnqueueSVMFree, EnqueuesFree)                                           \
   /* Order */                                                                   \
   ROW(clEnqueueMarkerWithWaitList, Submits<Kind::kMarker>)                      \
   ROW(clEnqueueBarrierWithWaitList, Submits<Kind::kBarrier>)                    \
@@ -74,6 +74,17 @@
   ROW(clGetMemObjectInfo, Counts<CL_MEM_REFERENCE_COUNT>)                       \
   ROW(clGetProgramInfo, Counts<CL_PROGRAM_REFERENCE_COUNT>)                     \
   ROW(clGetSamplerInfo, Counts<CL_SAMPLER_REFERENCE_COUNT>)                     \
+  /* Memory */                                                                  \
+  ROW(clCreateBuffer, Allocates<2>)                                             \
+  ROW(clCreateBufferWithProperties, Allocates<3>)                               \
+  ROW(clCreateImage, AllocatesObject)                                           \
+  ROW(clCreateImage2D, AllocatesObject)                                         \
+  ROW(clCreateImage3D, AllocatesObject)                                         \
+  ROW(clCreateImageWithProperties, AllocatesObject)                             \
+  ROW(clCreatePipe, AllocatesObject)                                            \
+  ROW(clSVMAlloc, Allocates<2>)                                                 \
+  ROW(clSVMFree, Frees)                                                         \
+  ROW(clGetDeviceInfo, ShowsLimit)                                              \
   /* Discovery */                                                               \
   ROW(clGetPlatformIDs, ListsPlatforms)                                         \
   ROW(clGetDeviceIDs, ListsDevices)                                             \
@@ -108,22 +119,33 @@
   ROW(clEnqueueWriteHostPipeINTEL, MayBlock<3>)                                 \
   ROW(clEnqueueAcquireVA_APIMediaSurfacesINTEL, Transfers)                      \
   ROW(clEnqueueReleaseVA_APIMediaSurfacesINTEL, Transfers)                      \
+  ROW(clCreateBufferWithPropertiesINTEL, Allocates<3>)                          \
+  ROW(clDeviceMemAllocINTEL, Allocates<3, 1>)                                   \
+  ROW(clSharedMemAllocINTEL, Allocates<3, 1>)                                   \
+  ROW(clMemFreeINTEL, Frees)                                                    \
+  ROW(clMemBlockingFreeINTEL, Frees)                                            \
+  /* NVIDIA */                                                                  \
+  ROW(clCreateBufferNV, Allocates<3>)                                           \
   /* Arm */                                                                     \
   ROW(clEnqueueSVMMemcpyARM, MayBlock<1>)                                       \
   ROW(clEnqueueSVMMapARM, MayBlock<1>)                                          \
   ROW(clEnqueueSVMUnmapARM, Transfers)                                          \
   ROW(clEnqueueSVMMemFillARM, Transfers)                                        \
-  ROW(clEnqueueSVMFreeARM, Transfers)                                           \
+  ROW(clEnqueueSVMFreeARM, EnqueuesFree)                                        \
+  ROW(clSVMAllocARM, Allocates<2>)                                              \
+  ROW(clSVMFreeARM, Frees)                                                      \
   /* Imagination */                                                             \
   ROW(clEnqueueAcquireGrallocObjectsIMG, Transfers)                             \
   ROW(clEnqueueReleaseGrallocObjectsIMG, Transfers)                             \
   ROW(clEnqueueGenerateMipmapIMG, Transfers)                                    \
   /* AMD */                                                                     \
+  ROW(clSVMAllocAMD, Allocates<2>)                                              \
+  ROW(clSVMFreeAMD, Frees)                                                      \
   ROW(clEnqueueSVMMemcpyAMD, MayBlock<1>)                                       \
   ROW(clEnqueueSVMMapAMD, MayBlock<1>)                                          \
   ROW(clEnqueueSVMUnmapAMD, Transfers)                                          \
   ROW(clEnqueueSVMMemFillAMD, Transfers)                                        \
-  ROW(clEnqueueSVMFreeAMD, Transfers)                                           \
+  ROW(clEnqueueSVMFreeAMD, EnqueuesFree)                                        \
   ROW(clEnqueueReadSsgFileAMD, MayBlock<2>)                                     \
   ROW(clEnqueueWriteSsgFileAMD, MayBlock<2>)
 

@@ -35,7 +35,9 @@ std::unique_ptr<cl_icd_dispatch> FindLoader() {
   WEIR_FIND(clGetProgramInfo);
   WEIR_FIND(clGetSamplerInfo);
   WEIR_FIND(clReleaseEvent);
+  WEIR_FIND(clReleaseMemObject);
   WEIR_FIND(clRetainEvent);
+  WEIR_FIND(clSetMemObjectDestructorCallback);
   WEIR_FIND(clSetUserEventStatus);
   WEIR_FIND(clWaitForEvents);
 #undef WEIR_FIND

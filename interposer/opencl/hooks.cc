@@ -9,6 +9,7 @@
 #include "interposer/hook/hook.h"
 #include "interposer/opencl/api.h"
 #include "interposer/opencl/calls.h"
+#include "interposer/opencl/memory.h"
 #include "interposer/opencl/shapes.h"
 #include "interposer/tenant/tenant.h"
 

@@ -23,11 +23,25 @@ bool IsInOrder(cl_command_queue queue) {
 
 }  // namespace
 
+std::vector<cl_device_id> DevicesIn(cl_context context) {
+  size_t bytes = 0;
+  if (context != nullptr)
+    Driver().clGetContextInfo(context, CL_CONTEXT_DEVICES, 0, nullptr, &bytes);
+  std::vector<cl_device_id> devices(bytes / sizeof(cl_device_id));
+  if (bytes > 0)
+    Driver().clGetContextInfo(context, CL_CONTEXT_DEVICES, bytes, devices.data(), nullptr);
+  return devices;
+}
+
 Objects& Objects::Get() { return Single<Objects>(); }
 
 Device* Objects::Join(cl_device_id device) {
   const Identity identity = Identify(device);
   Tenant& tenant = Tenant::Join(identity.id, identity.name);
+  {
+    const std::lock_guard lock(mutex_);
+    tenants_[device] = &tenant;
+  }
   if (!identity.takes_gates) {
     tenant.Note("not scheduled: the OpenCL driver is older than 1.2");
     return nullptr;
@@ -42,12 +56,14 @@ Device* Objects::Join(cl_device_id device) {
   return known;
 }
 
+Tenant* Objects::TenantOf(cl_device_id device) {
+  const std::lock_guard lock(mutex_);
+  const auto found = tenants_.find(device);
+  return found != tenants_.end() ? found->second : nullptr;
+}
+
 void Objects::Created(cl_context context) {
-  size_t bytes = 0;
-  Driver().clGetContextInfo(context, CL_CONTEXT_DEVICES, 0, nullptr, &bytes);
-  std::vector<cl_device_id> devices(bytes / sizeof(cl_device_id));
-  Driver().clGetContextInfo(context, CL_CONTEXT_DEVICES, bytes, devices.data(), nullptr);
-  for (cl_device_id device : devices) Join(device);
+  for (cl_device_id device : DevicesIn(context)) Join(device);
   const std::lock_guard lock(mutex_);
   last_place_ = {};
 }

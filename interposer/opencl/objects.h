@@ -15,12 +15,18 @@
 
 namespace weir::opencl {
 
+// Empty for an invalid context.
+std::vector<cl_device_id> DevicesIn(cl_context context);
+
 class Objects {
  public:
   static Objects& Get();
 
   // Joins the daemon on the context's devices.
   void Created(cl_context context);
+
+  // Null until the device has been in a context.
+  Tenant* TenantOf(cl_device_id device);
 
   void Created(cl_command_queue queue);
   void Created(cl_command_buffer_khr buffer, std::span<const cl_command_queue> queues);
@@ -63,6 +69,7 @@ class Objects {
   // The last pair that a queue was made for. Most programs have only one.
   std::pair<cl_context, cl_device_id> last_place_;
   Device* last_device_ = nullptr;
+  std::unordered_map<cl_device_id, Tenant*> tenants_;
   std::unordered_map<cl_command_queue, QueueEntry> queues_;
   std::unordered_map<cl_command_buffer_khr, BufferEntry> buffers_;
 };

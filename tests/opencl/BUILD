@@ -20,6 +20,7 @@ weir_library(
 )
 
 PROGRAMS = {
+    "cl_allocate": [],
     "cl_cases": [
         "programs/cases.h",
         "programs/command_buffer_cases.cc",
@@ -51,6 +52,8 @@ weir_binary(
 weir_shared_library(
     name = "libmock-icd.so",
     srcs = [
+        "programs/mock_device.cc",
+        "programs/mock_device.h",
         "programs/mock_icd.cc",
         "programs/mock_icd.h",
     ],

@@ -1,178 +1,18 @@
 // An OpenCL driver with two GPUs, for what PoCL lacks: UUIDs, vendors' extensions, and strictness.
-// Its commands compute nothing. They complete in order, once flushed and once their events have, on
-// whichever thread brought that about. MOCK_VENDOR_ID and MOCK_VERSION change what it reports.
+// MOCK_VENDOR_ID and MOCK_VERSION change what it reports.
 
 #include "tests/opencl/programs/mock_icd.h"
 
 #include <algorithm>
-#include <array>
-#include <condition_variable>
 #include <cstdlib>
 #include <cstring>
-#include <deque>
-#include <map>
-#include <mutex>
-#include <set>
-#include <span>
 #include <string_view>
-#include <vector>
 
 #include "interposer/opencl/calls.h"
+#include "tests/opencl/programs/mock_device.h"
 
 namespace weir::test {
 namespace {
-
-cl_icd_dispatch table;
-
-// One type serves for every kind of object.
-struct Object {
-  const cl_icd_dispatch* dispatch = &table;
-  cl_uint references = 1;
-  // A context's or a queue's device; a queue's context; an event's queue; a kernel's buffer.
-  Object* device = nullptr;
-  Object* owner = nullptr;
-  bool is_buffer = false;
-  size_t bytes = 0;
-
-  cl_int status = CL_QUEUED;
-  bool is_user = false;
-  bool awaited = false;
-  std::vector<Object*> waits{};
-  Object* uses = nullptr;
-
-  std::deque<Object*>* commands = nullptr;
-  size_t flushed = 0;
-};
-
-struct State {
-  std::mutex mutex;
-  std::condition_variable changed;
-  Object platform;
-  std::array<Object, 2> devices;
-  std::set<Object*> busy_queues;
-  std::map<Count, int64_t> counts;
-};
-State& state = *new State;
-
-Object* Of(const void* handle) { return static_cast<Object*>(const_cast<void*>(handle)); }
-
-template <class Handle>
-Handle Made(Object object, cl_int* error) {
-  if (error != nullptr) *error = CL_SUCCESS;
-  return reinterpret_cast<Handle>(new Object(std::move(object)));
-}
-
-// These need the lock.
-
-void Unref(Object* object) {
-  if (--object->references > 0) return;
-  state.counts[Count::kLiveBuffers] -= object->is_buffer ? 1 : 0;
-  delete object->commands;
-  delete object;
-}
-
-bool Waits(const Object* command) {
-  return std::ranges::any_of(command->waits, [](Object* event) { return event->status > 0; });
-}
-
-void Progress() {
-  for (auto next = state.busy_queues.begin(); next != state.busy_queues.end();) {
-    Object* queue = *next++;
-    bool moved = false;
-    for (; queue->flushed > 0 && !Waits(queue->commands->front()); moved = true) {
-      Object* command = queue->commands->front();
-      queue->commands->pop_front();
-      --queue->flushed;
-      command->status = CL_COMPLETE;
-      for (Object* event : command->waits) Unref(event);
-      Unref(command);
-    }
-    if (queue->commands->empty()) {
-      state.busy_queues.erase(queue);
-      Unref(queue);
-    }
-    if (moved) next = state.busy_queues.begin();
-  }
-  state.changed.notify_all();
-}
-
-void FlushLocked(Object* queue) {
-  queue->flushed = queue->commands->size();
-  Progress();
-}
-
-// These take it.
-
-cl_int Enqueue(cl_command_queue handle, cl_uint count, const cl_event* list, cl_event* event,
-               Object* uses = nullptr) {
-  const std::lock_guard lock(state.mutex);
-  Object* queue = Of(handle);
-  auto* command =
-      new Object{.references = event != nullptr ? 2U : 1U, .owner = queue, .uses = uses};
-  for (cl_event awaited : std::span(list, count)) {
-    Object* wait = command->waits.emplace_back(Of(awaited));
-    ++wait->references;
-    if (wait->is_user && wait->status > 0 && !std::exchange(wait->awaited, true)) {
-      ++state.counts[Count::kClosedGates];
-    }
-  }
-  queue->commands->push_back(command);
-  if (state.busy_queues.insert(queue).second) ++queue->references;
-  if (event != nullptr) *event = reinterpret_cast<cl_event>(command);
-  return CL_SUCCESS;
-}
-
-cl_int Flush(cl_command_queue queue) {
-  const std::lock_guard lock(state.mutex);
-  FlushLocked(Of(queue));
-  return CL_SUCCESS;
-}
-
-cl_int WaitForEvents(cl_uint count, const cl_event* events) {
-  std::unique_lock lock(state.mutex);
-  for (cl_event event : std::span(events, count)) {
-    if (Of(event)->status > 0 && !Of(event)->is_user) FlushLocked(Of(event)->owner);
-    state.changed.wait(lock, [&] { return Of(event)->status <= 0; });
-  }
-  return CL_SUCCESS;
-}
-
-cl_int Finish(cl_command_queue queue) {
-  std::unique_lock lock(state.mutex);
-  FlushLocked(Of(queue));
-  state.changed.wait(lock, [&] { return Of(queue)->commands->empty(); });
-  return CL_SUCCESS;
-}
-
-cl_int SetUserEventStatus(cl_event event, cl_int status) {
-  const std::lock_guard lock(state.mutex);
-  Of(event)->status = status;
-  state.counts[Count::kClosedGates] -= Of(event)->awaited ? 1 : 0;
-  Progress();
-  return CL_SUCCESS;
-}
-
-template <class Handle>
-cl_int Retain(Handle object) {
-  const std::lock_guard lock(state.mutex);
-  ++Of(object)->references;
-  return CL_SUCCESS;
-}
-
-template <class Handle>
-cl_int Release(Handle handle) {
-  const std::lock_guard lock(state.mutex);
-  Object* object = Of(handle);
-  if (object->commands != nullptr) FlushLocked(object);
-  for (Object* queue : object->is_buffer ? state.busy_queues : std::set<Object*>{}) {
-    const auto gate = std::ranges::find_if(*queue->commands, Waits);
-    if (std::any_of(gate, queue->commands->end(), [&](Object* c) { return c->uses == object; })) {
-      ++state.counts[Count::kUndefinedReleases];
-    }
-  }
-  Unref(object);
-  return CL_SUCCESS;
-}
 
 template <class Handle>
 cl_int GetInfo(Handle handle, cl_uint name, size_t size, void* value, size_t* size_out) {
@@ -275,6 +115,24 @@ void* FindCommandBufferFunction(std::string_view name) {
   return name == "clFinalizeCommandBufferKHR" ? reinterpret_cast<void*>(kFinalize) : nullptr;
 }
 
+// Addresses that are never used.
+void* FindMemoryFunction(std::string_view name) {
+  const auto allocate = [](auto...) -> void* { return new char; };
+  const auto free = [](cl_context, void* pointer) { delete static_cast<char*>(pointer); };
+  if (name == "clDeviceMemAllocINTEL") {
+    return reinterpret_cast<void*>(static_cast<decltype(&clDeviceMemAllocINTEL)>(allocate));
+  }
+  if (name == "clSVMAllocARM") {
+    return reinterpret_cast<void*>(static_cast<decltype(&clSVMAllocARM)>(allocate));
+  }
+  if (name == "clSVMFreeARM") return reinterpret_cast<void*>(+free);
+  constexpr decltype(&clMemFreeINTEL) kFree = [](cl_context, void* pointer) {
+    delete static_cast<char*>(pointer);
+    return CL_SUCCESS;
+  };
+  return name == "clMemFreeINTEL" ? reinterpret_cast<void*>(kFree) : nullptr;
+}
+
 void* FindFunction(const char* function) {
   const std::string_view wanted = function;
   if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(&GetPlatforms);
@@ -282,6 +140,7 @@ void* FindFunction(const char* function) {
   if (wanted == "clMockCountWEIR") return reinterpret_cast<void*>(&clMockCountWEIR);
   if (wanted == "clEnqueueNoveltyWEIR") return reinterpret_cast<void*>(table.clEnqueueTask);
   if (void* found = FindCommandBufferFunction(wanted)) return found;
+  if (void* found = FindMemoryFunction(wanted)) return found;
 #define WEIR_OFFER(name, ...) \
   if (wanted == #name) return reinterpret_cast<void*>(GenericFor<decltype(&::name)>());
   WEIR_OPENCL_EXTENSIONS(WEIR_OFFER)
@@ -322,10 +181,15 @@ void FillObjectCalls() {
   table.clCreateUserEvent = [](auto, cl_int* error) {
     return Made<cl_event>({.is_user = true}, error);
   };
-  table.clRetainEvent = Retain;
-  table.clReleaseEvent = Release;
-  table.clReleaseCommandQueue = Release;
-  table.clReleaseMemObject = Release;
+  table.clSetMemObjectDestructorCallback = [](cl_mem memory, auto callback, void* data) {
+    Of(memory)->on_free = [=] { callback(memory, data); };
+    return CL_SUCCESS;
+  };
+  table.clRetainEvent = [](auto event) { return Retain(event); };
+  const auto release = [](auto object) { return Release(object); };
+  table.clReleaseEvent = release;
+  table.clReleaseCommandQueue = release;
+  table.clReleaseMemObject = release;
   table.clGetPlatformInfo = GetInfo;
   table.clGetDeviceInfo = GetInfo;
   table.clGetContextInfo = GetInfo;

@@ -1,0 +1,103 @@
+"""Programs that nobody here wrote give the same results natively, under weir, and beside a rival.
+
+The slow ones need what third_party.sh installs.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.opencl import drivers
+
+pytestmark = pytest.mark.timeout(3600)
+
+ROUTINES = ["axpy", "dot", "nrm2", "amax", "gemv", "ger", "trsv", "gemm", "omatcopy", "im2col"]
+
+
+def installed(variable):
+    if variable not in os.environ:
+        pytest.skip("run tests/opencl/third_party.sh")
+    return Path(os.environ[variable])
+
+
+def same_three_ways(node, commands, results, env=None):
+    """Runs the commands each way, and returns what `results` picks from their output."""
+
+    def run_all(start):
+        outcomes = []
+        for command in commands:
+            program = start(*command, env=env)
+            status = program.popen.wait(timeout=1500)
+            outcomes.append((command, status, results("\n".join(program.finish(status)))))
+        return outcomes
+
+    native = run_all(node.start)
+    assert run_all(node.run) == native
+    drivers.start_rival(node)
+    assert run_all(node.run) == native
+    return [result for _, _, found in native for result in found]
+
+
+def tally(name, outcomes):
+    print(f"\n{name}:", {outcome: outcomes.count(outcome) for outcome in sorted(set(outcomes))})
+
+
+@pytest.mark.parametrize(
+    "routine", ["swap", *(pytest.param(name, marks=pytest.mark.slow) for name in ROUTINES)]
+)
+def test_clblast(pocl, routine):
+    counts = same_three_ways(
+        pocl,
+        [[f"clblast_test_x{routine}", "-q"]],
+        re.compile(r"(\d+) test\(s\) (passed|skipped|failed)").findall,
+    )
+    outcomes = [outcome for count, outcome in counts for _ in range(int(count))]
+    tally(f"CLBlast {routine}", outcomes)
+    assert "passed" in outcomes
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "kernel-latency",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("global-bandwidth", "transfer-bandwidth", "compute-sp")
+        ),
+    ],
+)
+def test_clpeak(pocl, test):
+    """Its figures are speeds, so this compares which of them it arrives at."""
+    figures = re.compile(r"^ +(\w.*?) +: +\d+\.\d\d\b", re.MULTILINE).findall
+    assert same_three_ways(pocl, [["clpeak", f"--{test}"]], figures)
+
+
+@pytest.mark.slow
+def test_piglit(pocl):
+    root = installed("WEIR_PIGLIT")
+    programs = sorted([*root.glob("bin/cl-api-*"), *root.glob("bin/cl-custom-*")])
+    outcomes = same_three_ways(
+        pocl,
+        [[program] for program in programs],
+        re.compile(r'PIGLIT: \{"result": "(\w+)"').findall,
+        env={"LD_LIBRARY_PATH": str(root / "lib")},
+    )
+    tally(f"piglit, {len(programs)} programs", outcomes)
+    assert outcomes.count("pass") > len(programs) / 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["wrapper", "enqueue_copy", "clmath", "array"])
+def test_pyopencl(pocl, module):
+    root = installed("WEIR_PYOPENCL")
+    pytest_run = [root / "bin/python", "-m", "pytest", "-c", os.devnull, "-p", "no:cacheprovider"]
+    found = same_three_ways(
+        pocl,
+        [[*pytest_run, "-v", root / f"test/test_{module}.py"]],
+        re.compile(r"::(test_\w+).* (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)").findall,
+    )
+    outcomes = [outcome for _, outcome in found]
+    tally(f"PyOpenCL {module}", outcomes)
+    assert outcomes.count("PASSED") > len(outcomes) / 3
