@@ -12,5 +12,6 @@ install(
         "//scheduler/doctor:install",
         "//scheduler/profile:install",
         "//scheduler/sim:install",
+        "//tests/bench:install",
     ],
 )

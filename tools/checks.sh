@@ -52,7 +52,7 @@ check_lint() {
     say "skipping buildifier: Debian has none, and no conda client is on PATH"
     skipped=$((skipped + 1))
   fi
-  check shellcheck on_files '*.sh' dev run -- shellcheck -x
+  check shellcheck on_files '*.sh' dev run weir-bench -- shellcheck -x
   check "ruff format" "$linters/ruff" format --check --quiet .
   check ruff "$linters/ruff" check --quiet .
   check mypy type_check

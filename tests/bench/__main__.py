@@ -1,6 +1,7 @@
 """Measures PyTorch tenants alone, under the driver's own sharing, and under weir."""
 
 import argparse
+import importlib.util
 import json
 import os
 import shlex
@@ -13,6 +14,7 @@ from typing import Any
 
 from .crew import BenchError, Crew, WeirCrew, mps_crew
 from .measure import Plan, load, measure
+from .plot import plot
 from .suites import SUITES, Suite
 from .table import table
 
@@ -34,6 +36,7 @@ def parse() -> argparse.Namespace:
     add("suites", nargs="*", metavar="SUITE", help="default: pairs alone equals")
     add("--weir", default="dist/bin/weir", help="the weir program to measure")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--plot", type=Path, metavar="FILE", help="also draw it, with matplotlib (.svg, .png)")
     add("--requests", type=positive, default=1000, help="behind each p99 (default 1000)")
     add("--seconds", type=positive, default=6, help="for a case with no server (default 6)")
     add("--rounds", type=positive, default=5, help="interleaved rounds (default 5)")
@@ -59,6 +62,9 @@ def parse() -> argparse.Namespace:
         parser.error(f"no suite is called {name!r}; choose from {', '.join(SUITES)}")
     if not os.access(options.weir, os.X_OK):
         parser.error(f"{options.weir} is not a program; run ./dev build, or give --weir")
+    for module in ("torch", "torchvision", *(["matplotlib"] if options.plot else [])):
+        if importlib.util.find_spec(module) is None:
+            parser.error(f"{sys.executable} has no {module}; put one that has it first on PATH")
     return options
 
 
@@ -106,6 +112,8 @@ def main() -> None:
             print(table(results["rows"]))
             if options.json:
                 options.json.write_text(json.dumps(results, indent=1) + "\n")
+    if options.plot:
+        plot(results, options.plot)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .crew import Crew
@@ -12,6 +13,8 @@ from .suites import GAPS, Case, Suite
 
 # Lets the backgrounds reach their stride before the clock starts.
 LEAD_IN = 0.12
+# Time for a server's first request of a round, which is not counted.
+WARM_UP = 0.02
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,21 @@ class Plan:
     peer_time: float
 
 
+@dataclass
+class Log:
+    alone: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
+    runs: dict[tuple[Case, str], list[Run]] = field(default_factory=lambda: defaultdict(list))
+
+
 def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: float) -> Run:
     """Runs one round, with a workload for each of the crew's tenants that takes part."""
     tenants = {slot: crew.tenants[slot] for slot in case}
     servers = [slot for slot in case if case[slot] in GAPS]
     workers = [slot for slot in case if slot not in servers]
+    before, counted_from = crew.overhead(), time.monotonic()
     for slot in workers:
         tenants[slot].send("work", workload=case[slot])
-    start = time.monotonic() + (LEAD_IN if workers else 0.005)
-    before, counted_from = crew.overhead(), time.monotonic()
+    start = time.monotonic() + (LEAD_IN if workers else WARM_UP)
     for slot in servers:
         requests = max(1, plan.requests // plan.rounds // (8 if case[slot] == "llm_serve" else 1))
         order = {"requests": requests, "gap": GAPS[case[slot]], "seed": seed * 10 + slot}
@@ -68,27 +77,43 @@ def same_results(crews: Mapping[str, Crew], workload: str) -> bool:
     return len({crew.tenants[0].receive() for crew in crews.values()}) == 1
 
 
+def run_round(suite: Suite, crews: Mapping[str, Crew], plan: Plan, turn: int, log: Log) -> None:
+    modes = [mode for mode in crews if suite.has_peers or mode == "weir"]
+    # Whoever runs later finds the device warmer, so the order alternates.
+    modes = modes[:: -1 if turn % 2 else 1]
+    took: dict[str, float] = {}
+
+    def run_alone(case: Case) -> None:
+        for slot, workload in enumerate(case):
+            if workload not in took:
+                (sample,) = run_case(crews["driver"], {slot: workload}, plan, turn, 60).samples
+                log.alone[workload].append(sample)
+                took[workload] = sample.seconds
+
+    for case in suite.cases:
+        if len(case) > 1 or turn % 2:
+            run_alone(case)
+        for mode in modes:
+            limit = took.get(case[0], 20) * (3 if mode == "weir" else plan.peer_time)
+            run = run_case(crews[mode], dict(enumerate(case)), plan, turn, limit)
+            log.runs[case, mode].append(run)
+        run_alone(case)
+
+
 def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> list[Any]:
     """Returns a row for each case and mode. The crew "driver" also gives the figures alone."""
-    alone: dict[str, list[Sample]] = {}
-    runs: dict[tuple[Case, str], list[Run]] = {}
-    modes = [mode for mode in crews if suite.has_peers or mode == "weir"]
-    for turn in range(plan.rounds):
-        print(f"{name}: round {turn + 1} of {plan.rounds}", file=sys.stderr, flush=True)
-        for case in suite.cases:
-            for slot, workload in enumerate(case):
-                if len(alone.setdefault(workload, [])) == turn:
-                    alone[workload] += run_case(
-                        crews["driver"], {slot: workload}, plan, turn, 60
-                    ).samples
-            took = alone[case[0]][-1].seconds
-            for mode in modes:
-                limit = took * (3 if mode == "weir" else plan.peer_time)
-                run = run_case(crews[mode], dict(enumerate(case)), plan, turn, limit)
-                runs.setdefault((case, mode), []).append(run)
+    log = Log()
+    # A server alone is bound by its CPU, whose speed wanders by more than the effect sought.
+    fine = tuple(case for case in suite.cases if len(case) == 1 and case[0] in GAPS)
+    coarse = tuple(case for case in suite.cases if case not in fine)
+    for cases, rounds in ((fine, max(plan.rounds, plan.requests // 10)), (coarse, plan.rounds)):
+        for turn in range(rounds if cases else 0):
+            if turn * plan.rounds % rounds < plan.rounds:
+                print(f"{name}: round {turn + 1} of {rounds}", file=sys.stderr, flush=True)
+            run_round(replace(suite, cases=cases), crews, replace(plan, rounds=rounds), turn, log)
     rows = [
-        {"suite": name, "case": list(case), "mode": mode, **figures(rounds, alone)}
-        for (case, mode), rounds in runs.items()
+        {"suite": name, "case": list(case), "mode": mode, **figures(rounds_run, log.alone)}
+        for (case, mode), rounds_run in log.runs.items()
     ]
     if name == "alone":
         for row in rows:

@@ -7,6 +7,7 @@ import functools
 import gc
 import hashlib
 import json
+import os
 import random
 import select
 import sys
@@ -53,12 +54,17 @@ def serve(workload: str, start: float, end: float, requests: int, gap: float, se
     step = loaded(workload)
     gaps = random.Random(seed)
     times: list[list[float]] = []
+    # A move to another core costs a request its caches. Threads that exist keep all the cores.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    step()
     spin_until(start)
-    while len(times) < requests and time.monotonic() < end:
+    while not times or (len(times) < requests and time.monotonic() < end):
         spin_until(time.monotonic() + 0.001 + gaps.expovariate(1 / gap))
         begun = time.monotonic()
         marks = step().marks
         times.append([begun, *(marks or [time.monotonic()])])
+    os.sched_setaffinity(0, cores)
     return times
 
 

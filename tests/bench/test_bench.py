@@ -3,12 +3,11 @@
 import json
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.bench.figures import Run, Sample, figures, percentile
-from tests.support import WEIR
+from tests.support import ROOT, WEIR
 
 STAND_INS = {
     "torch.py": """
@@ -24,6 +23,7 @@ Step = object
 def make(name):
     return lambda: time.sleep(0.002) or SimpleNamespace(marks=[])
 """,
+    "torchvision.py": "",
     "nvidia-smi": "#!/bin/sh\necho 1.0\n",
 }
 
@@ -57,7 +57,7 @@ def test_a_generation_is_split_into_first_and_later_tokens():
 
 
 def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
-    shutil.copytree(Path(__file__).parent, tmp_path / "bench")
+    shutil.copytree(ROOT / "dist/share/weir/bench", tmp_path / "bench")
     for name, text in STAND_INS.items():
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
