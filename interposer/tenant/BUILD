@@ -9,6 +9,11 @@ weir_library(
         "activity.h",
         "cost_estimate.h",
     ],
+    # It is pure, and the simulator's tenants must infer idleness exactly as real ones do.
+    visibility = [
+        "//interposer:__subpackages__",
+        "//scheduler/sim:__pkg__",
+    ],
     deps = ["//third_party:absl"],
 )
 
