@@ -30,8 +30,10 @@ def test_every_kind_is_held(cuda, node, family, route, per_thread, stream):
     assert len(kinds) >= 4
     for kind in kinds:
         on = stream if "Async" in kind else "null"
-        if "Batch" in kind and on == "null" and not per_thread:
-            on = "free"  # The legacy stream takes no batches.
+        # The legacy stream takes no batches. NVIDIA's 580 driver also refuses the null stream in
+        # the per-thread cuMemcpy3DBatchAsync_v2.
+        if "Batch" in kind and on == "null" and (cuda.real or not per_thread):
+            on = "free"
         copier.do("erase")
         with cuda.held(copier.pid):
             # Nothing else is in the stream, so only a gate before this call can make the wait last.

@@ -30,7 +30,6 @@ weir_shared_library(
 [weir_shared_library(
     name = name + ".so",
     srcs = ["programs/wrapper.cc"],
-    local_defines = ['NAME=\\"%s\\"' % name],
     deps = ["@cuda//:headers"],
 ) for name in [
     "first",

@@ -55,7 +55,7 @@ def test_each_wrapper_and_weir_see_each_launch_once(cuda, node, order):
     cuda.holds_next_launch(tenant)
     node.tenant(tenant.process, launches=1001, state="idle")
     assert sorted(tenant.process.finish()) == [
-        f"{name} saw 1 inits, 1001 launches" for name in ("first", "second")
+        f"{name}.so saw 1 inits, 1001 launches" for name in ("first", "second")
     ]
 
 
@@ -70,4 +70,4 @@ def test_run_keeps_the_programs_own_preload(cuda, node):
     program = cuda.start(TENANT, route="linked", env=preload("first"))
     program.send("primary main 0; launch null work 3; sync")
     node.tenant(program, launches=3)
-    assert program.finish() == ["ok", "first saw 1 inits, 3 launches"]
+    assert program.finish() == ["ok", "first.so saw 1 inits, 3 launches"]

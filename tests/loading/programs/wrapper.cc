@@ -1,11 +1,12 @@
 // Another tool's preload library. It wraps two driver functions and two that only look like them,
-// finds the next of each with RTLD_NEXT on every call, and counts the calls. Built twice, as NAME.
+// finds the next of each with RTLD_NEXT on every call, and counts the calls. Built twice.
 
 #include <cuda.h>
 #include <dlfcn.h>
 
 #include <atomic>
 #include <cstdio>
+#include <cstring>
 
 namespace {
 
@@ -14,7 +15,10 @@ std::atomic<int> launches;
 
 const struct Summary {
   ~Summary() {
-    if (inits > 0) std::printf(NAME " saw %d inits, %d launches\n", inits.load(), launches.load());
+    Dl_info library{};
+    if (inits == 0 || dladdr(this, &library) == 0) return;
+    std::printf("%s saw %d inits, %d launches\n", basename(library.dli_fname), inits.load(),
+                launches.load());
   }
 } kSummary;
 
