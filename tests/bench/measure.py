@@ -64,7 +64,7 @@ def load(crews: Mapping[str, Crew], suite: Suite) -> Any:
         (tenant, workload)
         for crew in crews.values()
         for slot, tenant in enumerate(crew.tenants)
-        for workload in dict.fromkeys(case[slot] for case in suite.cases)
+        for workload in dict.fromkeys(case[slot] for case in suite.cases if slot < len(case))
     ]
     for tenant, workload in orders:
         tenant.send("load", workload=workload)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 # The foregrounds, and the mean of the exponential part of the gap before each request, in seconds.
 GAPS = {"eager": 0.007, "graph": 0.004, "graph_copy": 0.004, "bert": 0.015, "llm_serve": 0.1}
 
-# A workload for each of the suite's tenants.
+# A workload for each of the suite's tenants, or for the first few.
 Case = tuple[str, ...]
 
 
@@ -60,7 +60,7 @@ SUITES = {
     "twins": Suite(
         "two servers in one class beside a trainer",
         (REALTIME, REALTIME, BACKGROUND),
-        (("graph", "graph", "train"),),
+        (("graph", "graph"), ("graph", "graph", "train")),
     ),
     "llm": Suite(
         "LLM serving beside batch inference and fine-tuning",
