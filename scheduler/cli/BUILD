@@ -1,5 +1,16 @@
 load("//tools:rules.bzl", "weir_binary", "weir_library")
 
+package(default_visibility = [
+    "//scheduler:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+weir_library(
+    name = "command_line",
+    hdrs = ["command_line.h"],
+    deps = ["//scheduler/base:status"],
+)
+
 weir_library(
     name = "client",
     srcs = ["client.cc"],
@@ -45,8 +56,8 @@ weir_binary(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
-    visibility = ["//scheduler:__pkg__"],
     deps = [
+        ":command_line",
         ":commands",
         ":launch",
         "//policies",

@@ -11,8 +11,13 @@
 
 namespace weir {
 
-absl::Status CallDaemon(const char* method, const google::protobuf::Message& request,
-                        google::protobuf::Message& reply, absl::Duration limit) {
+namespace {
+
+using google::protobuf::Message;
+
+// Returns Cancelled if `each` or `stop` ended it.
+absl::Status Converse(const char* method, const Message& request, Message& reply,
+                      const std::function<bool()>& each, const std::function<bool()>& stop) {
   const std::string path = SocketPath();
   absl::StatusOr<Fd> socket = Connect(path);
   if (!socket.ok()) return absl::UnavailableError(socket.status().message());
@@ -21,29 +26,64 @@ absl::Status CallDaemon(const char* method, const google::protobuf::Message& req
   grpc_init();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
-  grpc::TemplatedGenericStub<google::protobuf::Message, google::protobuf::Message> stub(
+  grpc::TemplatedGenericStub<Message, Message> stub(
       grpc::CreateCustomInsecureChannelFromFd("weir", socket->Release(), arguments));
   grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + limit));
   grpc::CompletionQueue queue;
-  const std::string name = absl::StrCat("/weir.proto.Control/", method);
-  const auto call = stub.PrepareUnaryCall(&context, name, request, &queue);
-  grpc::Status status;
-  call->StartCall();
-  call->Finish(&reply, &status, &status);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
+  bool cancelled = false;
+  const auto cancel = [&] {
+    cancelled = true;
+    context.TryCancel();
+  };
+  const auto completes = [&] {
+    void* tag = nullptr;
+    bool ok = false;
+    while (queue.AsyncNext(&tag, &ok, absl::ToChronoTime(absl::Now() + absl::Milliseconds(100))) ==
+           grpc::CompletionQueue::TIMEOUT) {
+      if (stop && stop()) cancel();
+    }
+    return ok;
+  };
 
-  switch (status.error_code()) {
-    case grpc::DEADLINE_EXCEEDED:
-      return absl::UnavailableError(
-          absl::StrCat("the daemon at ", path, " did not answer in ", absl::FormatDuration(limit)));
-    case grpc::UNAVAILABLE:
-      return absl::UnavailableError(absl::StrCat("no daemon answers at ", path));
-    default:
-      return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+  const auto call = stub.PrepareCall(
+      &context, absl::StrCat(*method == '/' ? "" : "/weir.proto.Control/", method), &queue);
+  call->StartCall(&queue);
+  if (completes()) {
+    call->WriteLast(request, {}, &queue);
+    completes();
+    while (!cancelled && (call->Read(&reply, &queue), completes())) {
+      if (!each() || (stop && stop())) cancel();
+    }
   }
+  grpc::Status status;
+  call->Finish(&status, &queue);
+  completes();
+
+  if (status.ok()) return absl::OkStatus();
+  if (cancelled) return absl::CancelledError();
+  if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
+    return absl::UnavailableError(absl::StrCat("no daemon answers at ", path));
+  }
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+}  // namespace
+
+absl::Status CallDaemon(const char* method, const Message& request, Message& reply,
+                        absl::Duration limit) {
+  const absl::Time deadline = MonotonicNow() + limit;
+  absl::Status status = Converse(
+      method, request, reply, [] { return true; }, [&] { return MonotonicNow() >= deadline; });
+  if (!absl::IsCancelled(status)) return status;
+  return absl::UnavailableError(absl::StrCat("the daemon at ", SocketPath(), " did not answer in ",
+                                             absl::FormatDuration(limit)));
+}
+
+absl::Status StreamFromDaemon(const char* method, const Message& request, Message& reply,
+                              const std::function<bool()>& each,
+                              const std::function<bool()>& stop) {
+  const absl::Status status = Converse(method, request, reply, each, stop);
+  return absl::IsCancelled(status) ? absl::OkStatus() : status;
 }
 
 }  // namespace weir

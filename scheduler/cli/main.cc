@@ -2,11 +2,13 @@
 // build.
 
 #include <CLI/CLI.hpp>
+#include <list>
 #include <memory>
 
 #include "absl/strings/str_format.h"
 #include "policies/policy.h"
 #include "scheduler/base/system.h"
+#include "scheduler/cli/command_line.h"
 #include "scheduler/cli/commands.h"
 #include "scheduler/cli/launch.h"
 #include "scheduler/server/daemon.h"
@@ -16,6 +18,15 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kMisused = 2;
+constexpr const char* kVersion = "weir 0.1.0";
+
+// Each is a program of its own, lib/weir/weir-NAME.
+constexpr std::pair<const char*, const char*> kPrograms[] = {
+    {"profile", "List a program's kernels and their device times; needs no daemon"},
+    {"demo", "Show what weir does, on this machine's device"},
+    {"bench", "Measure latency and throughput, with and without weir"},
+    {"doctor", "Check whether weir can work here, and say how to fix it"},
+};
 
 // Adds a command whose options are parsed into an `Options`, which `action` then gets.
 template <typename Options, typename Action>
@@ -55,7 +66,7 @@ std::string ListPolicies() {
   return list;
 }
 
-void AddDaemon(CLI::App& app) {
+DaemonOptions& AddDaemon(CLI::App& app) {
   auto [command, options] =
       AddCommand<DaemonOptions>(app, "daemon", "Run the scheduler, in the foreground", RunDaemon);
   options.socket = SocketPath();
@@ -63,6 +74,7 @@ void AddDaemon(CLI::App& app) {
   command.add_option("--floor", options.floor, "The device time that a starving tier still gets")
       ->type_name("2%");
   command.footer(ListPolicies());
+  return options;
 }
 
 // `program` is what came after "--".
@@ -125,8 +137,67 @@ void AddPolicy(CLI::App& app) {
   command.footer(ListPolicies());
 }
 
+class AppFlags final : public Flags {
+ public:
+  explicit AppFlags(CLI::App& command) : command_(command) {}
+
+  Flags& Optional(const char* name, const char* placeholder, const char* help,
+                  std::string& value) override {
+    command_.add_option(name, value, help)->type_name(placeholder);
+    return *this;
+  }
+  Flags& Required(const char* name, const char* placeholder, const char* help,
+                  std::string& value) override {
+    command_.add_option(name, value, help)->type_name(placeholder)->required();
+    return *this;
+  }
+  Flags& Repeated(const char* name, const char* placeholder, const char* help,
+                  std::vector<std::string>& values) override {
+    command_.add_option(name, values, help)->type_name(placeholder)->allow_extra_args(*name != '-');
+    return *this;
+  }
+  Flags& Switch(const char* name, const char* help, bool& value) override {
+    command_.add_flag(name, value, help);
+    return *this;
+  }
+  Flags& Footer(const std::string& text) override {
+    command_.footer(text);
+    return *this;
+  }
+
+ private:
+  CLI::App& command_;
+};
+
+class AppCommandLine final : public CommandLine {
+ public:
+  AppCommandLine(CLI::App& app, DaemonOptions& daemon, const std::vector<std::string>& program)
+      : app_(app), daemon_(daemon), program_(program) {}
+
+  Flags& AddCommand(const char* name, const char* help,
+                    std::function<absl::Status()> action) override {
+    for (CLI::App* old : app_.get_subcommands({})) {
+      if (old->check_name(name)) app_.remove_subcommand(old);
+    }
+    return flags_.emplace_back(
+        weir::AddCommand<bool>(app_, name, help, [action](bool) { return action(); }).first);
+  }
+  Flags& ExtendDaemon(std::function<absl::Status(Host&)> start) override {
+    daemon_.extensions.push_back(std::move(start));
+    return flags_.emplace_back(*app_.get_subcommand("daemon"));
+  }
+  const std::vector<std::string>& program() const override { return program_; }
+
+ private:
+  CLI::App& app_;
+  DaemonOptions& daemon_;
+  const std::vector<std::string>& program_;
+  std::list<AppFlags> flags_;
+};
+
 int Main(std::vector<std::string> words) {
-  if (!words.empty() && (words[0] == "demo" || words[0] == "doctor")) {
+  for (const auto& [name, help] : kPrograms) {
+    if (words.empty() || words[0] != name) continue;
     words[0] = InstalledFile("weir-" + words[0]);
     Exec(words);
   }
@@ -138,15 +209,16 @@ int Main(std::vector<std::string> words) {
   CLI::App app("weir shares a GPU among unmodified programs, by priority.", "weir");
   app.footer("WEIR_SOCKET names the daemon's socket; the default is /run/weir/weir.sock.");
   app.require_subcommand(0, 1);
-  AddDaemon(app);
+  app.set_version_flag("--version", kVersion, "Print the version and exit");
+  AppCommandLine command_line(app, AddDaemon(app), program);
   AddRun(app, program);
   AddStatus(app);
   AddSet(app);
   AddHold(app);
   AddRelease(app);
   AddPolicy(app);
-  app.add_subcommand("demo", "Show what weir does, on this machine's device");
-  app.add_subcommand("doctor", "Check whether weir can work here, and say how to fix it");
+  for (const Extension::Define define : Extension::All()) define(command_line);
+  for (const auto& [name, help] : kPrograms) app.add_subcommand(name, help);
 
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));

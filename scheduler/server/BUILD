@@ -62,6 +62,21 @@ weir_library(
 )
 
 weir_library(
+    name = "host",
+    hdrs = [
+        "host.h",
+        "router.h",
+    ],
+    deps = [
+        ":loop",
+        ":peer",
+        "//policies",
+        "//proto:control",
+        "//scheduler/core:types",
+    ],
+)
+
+weir_library(
     name = "node",
     srcs = [
         "node.cc",
@@ -71,7 +86,7 @@ weir_library(
     hdrs = ["node.h"],
     deps = [
         ":access",
-        ":loop",
+        ":host",
         ":overrides",
         ":wire",
         "//proto:control",
@@ -90,7 +105,6 @@ weir_library(
     deps = [
         ":listener",
         ":node",
-        "//proto:control_service",
-        "//proto:tenant_service",
+        "//third_party:grpc",
     ],
 )

@@ -57,7 +57,18 @@ absl::Status RunDaemon(const DaemonOptions& options) {
     unlink(options.socket.c_str());
     std::_Exit(0);
   });
-  ServeRpcs(loop, *std::move(socket), node);
+  {
+    const std::lock_guard lock(loop.mutex());
+    for (const auto& start : options.extensions) {
+      if (const absl::Status status = start(node); !status.ok()) {
+        // An earlier one may have a thread that uses the node, so there is no unwinding.
+        Say(status.message());
+        unlink(options.socket.c_str());
+        std::_Exit(absl::IsInvalidArgument(status) ? 2 : 1);
+      }
+    }
+    ServeRpcs(node, *std::move(socket));
+  }
   Say("listening on " + options.socket);
   loop.Run();
 }

@@ -3,11 +3,15 @@
 #ifndef WEIR_SCHEDULER_SERVER_DAEMON_H_
 #define WEIR_SCHEDULER_SERVER_DAEMON_H_
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 
 namespace weir {
+
+class Host;
 
 struct DaemonOptions {
   std::string socket;
@@ -15,6 +19,7 @@ struct DaemonOptions {
   std::string policy;
   // As typed. Empty: the default.
   std::string floor;
+  std::vector<std::function<absl::Status(Host&)>> extensions;
 };
 
 // Returns only if it cannot start. SIGTERM and SIGINT end the process, with status 0.

@@ -21,6 +21,7 @@ std::string JobKey(const Peer& peer, const std::string& name, TenantId id) {
 }
 
 void Keep(const proto::Report& report, proto::Report& kept) {
+  kept.set_busy(report.busy());
   kept.set_launches(report.launches());
   kept.set_commands(report.commands());
   kept.set_memory_bytes(report.memory_bytes());
@@ -40,16 +41,38 @@ Node::Node(Loop& loop, Overrides overrides, const Tuning& tuning, Policy policy)
     : loop_(loop),
       timer_(loop, [this] { Settle(); }),
       nice_timer_(loop, [this] { PollNiceValues(); }),
+      policy_(std::move(policy)),
       overrides_(std::move(overrides)),
       core_(tuning) {
-  core_.SetPolicy(std::move(policy));
+  ApplyPolicies();
+  ServeTenants();
+  ServeControl();
 }
 
-TenantId Node::Join(const Peer& peer, const proto::Hello& hello, GrantSink& sink) {
+void Node::ServeTenants() {
+  using Message = proto::TenantMessage;
+  router_.Bidirectional<Message>("/weir.proto.Scheduler/Attend", [this](const auto& call) {
+    return [this, call, id = TenantId{0}](const Message& message) mutable {
+      if (message.has_hello() != (id == 0)) {
+        call->Finish(absl::InvalidArgumentError("a Hello must come first, and only once"));
+        Leave(id);
+      } else if (id == 0) {
+        id = Join(call, message.hello());
+      } else {
+        Hear(id, message);
+      }
+    };
+  });
+}
+
+TenantId Node::Join(const std::shared_ptr<Call>& call, const proto::Hello& hello) {
+  const Peer& peer = call->peer;
   const TenantId id = ++last_id_;
   Tenant& tenant = tenants_[id];
+  tenant.id = id;
   tenant.peer = peer;
-  tenant.sink = &sink;
+  tenant.call = call;
+  call->on_end = [this, id] { Leave(id); };
   tenant.name = Clip(hello.name());
   tenant.device = Clip(hello.device_id());
   tenant.device_name = Clip(hello.device_name());
@@ -59,9 +82,9 @@ TenantId Node::Join(const Peer& peer, const proto::Hello& hello, GrantSink& sink
 
   // The stream alone would not tell of a death while a forked child keeps the socket open.
   if (Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, peer.process.pid, 0))); pidfd) {
-    tenant.death.emplace(loop_, std::move(pidfd), EPOLLIN, [this, id, &sink] {
+    tenant.death.emplace(loop_, std::move(pidfd), EPOLLIN, [this, id, call] {
+      call->Cancel();
       Leave(id);
-      sink.Close();
     });
   }
   overrides_.Enter(tenant.job, peer.process);
@@ -76,7 +99,9 @@ void Node::Hear(TenantId id, const proto::TenantMessage& message) {
   const auto found = tenants_.find(id);
   if (found == tenants_.end()) return;
   if (message.has_report()) {
-    core_.Hear(MonotonicNow(), id, Decode(message.report()));
+    const absl::Time now = MonotonicNow();
+    core_.Hear(now, id, Decode(message.report()));
+    Notify(&Observer::Heard, now, found->second, message.report());
     Settle();
     Keep(message.report(), found->second.report);
   } else if (message.has_reclaim()) {
@@ -87,8 +112,12 @@ void Node::Hear(TenantId id, const proto::TenantMessage& message) {
 }
 
 void Node::Leave(TenantId id) {
-  if (tenants_.erase(id) == 0) return;
-  core_.Leave(MonotonicNow(), id);
+  const auto found = tenants_.find(id);
+  if (found == tenants_.end()) return;
+  const absl::Time now = MonotonicNow();
+  Notify(&Observer::Left, now, found->second);
+  tenants_.erase(found);
+  core_.Leave(now, id);
   Settle();
 }
 
@@ -111,18 +140,21 @@ void Node::Readmit(TenantId id) {
   absl::StatusOr<Admission> admission = access_.Resolve(Overlay(claim, order.admin_terms));
   if (!admission.ok()) admission = access_.Resolve(claim);
 
+  const Entitlement entitlement{.terms = admission->terms,
+                                .nice = NiceValue(tenant.peer.process.pid),
+                                .highest_priority = access_.HighestPriority(tenant.peer),
+                                .held = order.held};
+  if (tenant.class_name == admission->class_name && tenant.entitlement == entitlement) return;
+  const auto event = tenant.class_name.empty() ? &Observer::Joined : &Observer::Changed;
   tenant.class_name = admission->class_name;
-  tenant.entitlement = {.terms = admission->terms,
-                        .nice = NiceValue(tenant.peer.process.pid),
-                        .highest_priority = access_.HighestPriority(tenant.peer),
-                        .held = order.held};
-  core_.Entitle(id, tenant.entitlement);
+  tenant.entitlement = entitlement;
+  core_.Entitle(id, entitlement);
+  Notify(event, MonotonicNow(), tenant);
 }
 
 void Node::PollNiceValues() {
-  for (auto& [id, tenant] : tenants_) {
-    tenant.entitlement.nice = NiceValue(tenant.peer.process.pid);
-    core_.Entitle(id, tenant.entitlement);
+  for (const auto& [id, tenant] : tenants_) {
+    if (tenant.entitlement.nice != NiceValue(tenant.peer.process.pid)) Readmit(id);
   }
   Settle();
   if (!tenants_.empty()) nice_timer_.WakeBy(MonotonicNow() + kNicePoll);
@@ -130,11 +162,51 @@ void Node::PollNiceValues() {
 
 void Node::Settle() {
   const absl::Time now = MonotonicNow();
-  for (const Delivery& delivery : core_.Advance(now)) {
-    tenants_.at(delivery.tenant).sink->Send(Encode(delivery.grant));
+  if (core_.next_wake() <= now) {
+    const std::vector<Delivery> deliveries = core_.Advance(now);
+    const absl::Duration took = MonotonicNow() - now;
+    for (const Delivery& delivery : deliveries) Send(delivery.tenant, delivery.grant);
+    std::erase(observers_, nullptr);
+    if (!observers_.empty()) {
+      for (const Delivery& delivery : deliveries) {
+        Notify(&Observer::Sent, now, tenants_.at(delivery.tenant), delivery);
+      }
+      Notify(&Observer::Decided, now, took);
+    }
   }
   timer_.WakeBy(core_.next_wake());
   SettleHolds(now);
+}
+
+void Node::Send(TenantId id, Grant grant) {
+  grant.prompt |= prompt_wishes_ > 0;
+  tenants_.at(id).call->SendNewest(Encode(grant));
+}
+
+void Node::WantPromptReports(bool wanted) {
+  prompt_wishes_ += wanted ? 1 : -1;
+  if (prompt_wishes_ != (wanted ? 1 : 0)) return;
+  for (const auto& [id, tenant] : tenants_) Send(id, core_.Inspect(id).grant);
+}
+
+void Node::AddObserver(Observer& observer) {
+  observers_.push_back(&observer);
+  const absl::Time now = MonotonicNow();
+  for (const auto& [id, tenant] : tenants_) {
+    const Standing standing = core_.Inspect(id);
+    observer.Joined(now, tenant);
+    observer.Heard(now, tenant, tenant.report);
+    observer.Sent(now, tenant, {.tenant = id, .grant = standing.grant, .reason = standing.reason});
+  }
+}
+
+void Node::RemoveObserver(Observer& observer) {
+  std::ranges::replace(observers_, &observer, nullptr);
+}
+
+const TenantInfo* Node::Find(TenantId id) const {
+  const auto found = tenants_.find(id);
+  return found != tenants_.end() ? &found->second : nullptr;
 }
 
 }  // namespace weir

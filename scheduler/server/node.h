@@ -13,70 +13,46 @@
 #include <set>
 #include <string>
 
-#include "proto/control.pb.h"
-#include "proto/tenant.pb.h"
 #include "scheduler/core/core.h"
 #include "scheduler/server/access.h"
-#include "scheduler/server/loop.h"
+#include "scheduler/server/host.h"
 #include "scheduler/server/overrides.h"
 
 namespace weir {
 
-// The way to one tenant. Neither call blocks, or calls back.
-class GrantSink {
- public:
-  // A grant that cannot go out yet is replaced by the next one.
-  virtual void Send(const proto::Grant& grant) = 0;
-  // The tenant's process has died, and the node has forgotten it.
-  virtual void Close() = 0;
-
- protected:
-  ~GrantSink() = default;
-};
-
 // The built-in policy of this name, or an error that lists them.
 absl::StatusOr<Policy> LookUpPolicy(const std::string& name);
 
-class Node {
+class Node final : public Host {
  public:
-  // To be called exactly once, at once or later.
-  template <typename Message>
-  using Reply = std::function<void(const absl::StatusOr<Message>&)>;
-
   Node(Loop& loop, Overrides overrides, const Tuning& tuning, Policy policy);
 
-  // `sink` must live until Leave.
-  TenantId Join(const Peer& peer, const proto::Hello& hello, GrantSink& sink);
-  // Both ignore a tenant that is gone.
-  void Hear(TenantId id, const proto::TenantMessage& message);
-  void Leave(TenantId id);
-
-  // The calls of proto/control.proto.
-  absl::StatusOr<proto::CheckReply> Check(const Peer& peer, const proto::CheckRequest& request);
-  absl::StatusOr<proto::NodeStatus> Status(const Peer& peer, const proto::StatusRequest& request);
-  void Hold(const Peer& peer, const proto::HoldRequest& request, const Reply<proto::Done>& reply);
-  absl::StatusOr<proto::Done> Release(const Peer& peer, const proto::Target& target);
-  absl::StatusOr<proto::Done> Set(const Peer& peer, const proto::SetRequest& request);
-  absl::StatusOr<proto::PolicyReply> SwitchPolicy(const Peer& peer,
-                                                  const proto::PolicyRequest& request);
+  Loop& loop() override { return loop_; }
+  Router& router() override { return router_; }
+  void AddObserver(Observer& observer) override;
+  void RemoveObserver(Observer& observer) override;
+  bool IsAdmin(const Peer& peer) const override { return access_.IsAdmin(peer); }
+  proto::NodeStatus Status(const Peer& viewer) override;
+  std::string NameFor(const Peer& viewer, const TenantInfo& tenant) const override;
+  const TenantInfo* Find(TenantId id) const override;
+  Standing Inspect(TenantId id) const override { return core_.Inspect(id); }
+  proto::TenantStatus Describe(const Peer& viewer, TenantId id) const override;
+  std::string Explain(const Peer& viewer, const Standing& standing) const override;
+  void Tally() override { core_.Tally(MonotonicNow()); }
+  void WantPromptReports(bool wanted) override;
+  const Tuning& tuning() const override { return core_.tuning(); }
+  const Refusals& refusals() const override { return refusals_; }
+  void ImposePolicy(Policy policy, std::vector<std::string> devices,
+                    std::function<void()> displaced) override;
+  void WithdrawPolicy(const std::string& failure) override;
+  void Reconsider(const std::string& device) override;
 
  private:
-  struct Tenant {
-    Peer peer;
-    GrantSink* sink = nullptr;
+  struct Tenant : TenantInfo {
+    std::shared_ptr<Call> call;
     std::optional<Loop::Watch> death;
-
-    std::string name;
-    std::string device;
-    std::string device_name;
-    std::string job_name;
-    // Unlike the name, it is never shared by two users.
-    std::string job;
     Claim claim;
     proto::Report report;
-
-    std::string class_name;
-    Entitlement entitlement;
     // Why its claim was refused.
     std::string refusal;
   };
@@ -91,8 +67,40 @@ class Node {
   struct PendingHold {
     std::set<TenantId> unconfirmed;
     absl::Time deadline;
-    Reply<proto::Done> reply;
+    std::shared_ptr<Call> call;
   };
+
+  struct Imposed {
+    Policy policy;
+    std::vector<std::string> devices;
+    std::function<void()> displaced;
+  };
+
+  // The call of proto/tenant.proto. Hear and Leave ignore a tenant that is gone.
+  void ServeTenants();
+  TenantId Join(const std::shared_ptr<Call>& call, const proto::Hello& hello);
+  void Hear(TenantId id, const proto::TenantMessage& message);
+  void Leave(TenantId id);
+
+  // The calls of proto/control.proto.
+  void ServeControl();
+  absl::StatusOr<proto::CheckReply> Check(const Peer& peer, const proto::CheckRequest& request);
+  void Hold(const std::shared_ptr<Call>& call, const proto::HoldRequest& request);
+  absl::StatusOr<proto::Done> Release(const Peer& peer, const proto::Target& target);
+  absl::StatusOr<proto::Done> Set(const Peer& peer, const proto::SetRequest& request);
+  absl::StatusOr<proto::PolicyReply> SwitchPolicy(const Peer& peer,
+                                                  const proto::PolicyRequest& request);
+
+  template <typename Event, typename... Arguments>
+  void Notify(Event event, const Arguments&... arguments) {
+    for (Observer* observer : observers_) {
+      if (observer != nullptr) (observer->*event)(arguments...);
+    }
+  }
+
+  // Gives the core the policies that are now in force.
+  void ApplyPolicies();
+  void Displace();
 
   // Takes the claim if the tenant may make it, and otherwise notes why not.
   void Reclaim(Tenant& tenant, Claim claim) const;
@@ -102,17 +110,23 @@ class Node {
   void PollNiceValues();
   // Lets the core decide, and sends its grants. Every event ends with it.
   void Settle();
+  void Send(TenantId id, Grant grant);
   void SettleHolds(absl::Time now);
 
   absl::StatusOr<Selection> Select(const Peer& peer, const proto::Target& target) const;
   absl::Status Order(const Selection& selection, const Override& order);
 
-  proto::TenantStatus Describe(TenantId id, const Tenant& tenant) const;
-  std::string Explain(const Standing& standing) const;
-
   Loop& loop_;
   Loop::Timer timer_;
   Loop::Timer nice_timer_;
+  Router router_;
+  // One that has been removed is null, so that it may remove itself while it is called.
+  std::vector<Observer*> observers_;
+  Refusals refusals_;
+  Policy policy_;
+  std::optional<Imposed> imposed_;
+  std::string policy_failure_;
+  int prompt_wishes_ = 0;
   Access access_;
   Overrides overrides_;
   Core core_;

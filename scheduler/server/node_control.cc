@@ -14,6 +14,25 @@ constexpr size_t kMostPendingHolds = 1024;
 
 }  // namespace
 
+void Node::ServeControl() {
+  const std::string service = "/weir.proto.Control/";
+  const auto route = [&]<typename Request, typename Response>(
+                         const char* name,
+                         absl::StatusOr<Response> (Node::*method)(const Peer&, const Request&)) {
+    router_.Unary<Request, Response>(service + name,
+                                     [this, method](const Call& call, const Request& request) {
+                                       return (this->*method)(call.peer, request);
+                                     });
+  };
+  route("Check", &Node::Check);
+  route("Release", &Node::Release);
+  route("Set", &Node::Set);
+  route("Policy", &Node::SwitchPolicy);
+  router_.Unary<proto::StatusRequest, proto::NodeStatus>(
+      service + "Status", [this](const Call& call, const auto&) { return Status(call.peer); });
+  router_.ServerStream<proto::HoldRequest>(service + "Hold", std::bind_front(&Node::Hold, this));
+}
+
 absl::StatusOr<proto::CheckReply> Node::Check(const Peer& peer,
                                               const proto::CheckRequest& request) {
   const absl::StatusOr<Admission> admission = access_.Admit(peer, Decode(request.terms()));
@@ -58,21 +77,22 @@ absl::Status Node::Order(const Selection& selection, const Override& order) {
   return saved;
 }
 
-void Node::Hold(const Peer& peer, const proto::HoldRequest& request,
-                const Reply<proto::Done>& reply) {
+void Node::Hold(const std::shared_ptr<Call>& call, const proto::HoldRequest& request) {
+  const Peer& peer = call->peer;
   const absl::StatusOr<Selection> selection = Select(peer, request.target());
-  if (!selection.ok()) return reply(selection.status());
+  if (!selection.ok()) return call->Finish(selection.status());
   if (pending_holds_.size() >= kMostPendingHolds) {
-    return reply(absl::ResourceExhaustedError("too many holds are waiting to be confirmed"));
+    return call->Finish(absl::ResourceExhaustedError("too many holds are waiting to be confirmed"));
   }
   Override order = overrides_.Find(selection->job);
   order.held = true;
   order.held_by_admin = order.held_by_admin || access_.IsAdmin(peer);
-  if (const absl::Status status = Order(*selection, order); !status.ok()) return reply(status);
+  if (const absl::Status status = Order(*selection, order); !status.ok())
+    return call->Finish(status);
 
   const absl::Time now = MonotonicNow();
   const absl::Duration wait = std::min(absl::Milliseconds(request.timeout_ms()), kLongestHoldWait);
-  pending_holds_.push_back({selection->tenants, now + wait, reply});
+  pending_holds_.push_back({selection->tenants, now + wait, call});
   SettleHolds(now);
 }
 
@@ -81,14 +101,14 @@ void Node::SettleHolds(absl::Time now) {
     std::erase_if(hold.unconfirmed,
                   [&](TenantId id) { return !tenants_.contains(id) || core_.Inspect(id).quiet; });
     if (hold.unconfirmed.empty()) {
-      hold.reply(proto::Done());
+      Router::Answer<proto::Done>(*hold.call, proto::Done());
       return true;
     }
     const Tenant& late = tenants_.at(*hold.unconfirmed.begin());
     if (!overrides_.Find(late.job).held) {
-      hold.reply(absl::AbortedError("it was released before it confirmed the hold"));
+      hold.call->Finish(absl::AbortedError("it was released before it confirmed the hold"));
     } else if (now >= hold.deadline) {
-      hold.reply(absl::AbortedError(absl::StrCat(
+      hold.call->Finish(absl::AbortedError(absl::StrCat(
           "process ", late.peer.process.pid, " did not confirm in time: it is stopped, or still ",
           "in a long kernel; the hold stays until weir release")));
     } else {
@@ -161,12 +181,46 @@ absl::StatusOr<proto::PolicyReply> Node::SwitchPolicy(const Peer& peer,
     absl::StatusOr<Policy> policy = LookUpPolicy(Clip(request.name()));
     if (!policy.ok()) return policy.status();
     if (const absl::Status status = overrides_.PutPolicy(policy->name); !status.ok()) return status;
-    core_.SetPolicy(*std::move(policy));
-    Settle();
+    policy_ = *std::move(policy);
+    Displace();
+    ApplyPolicies();
   }
   proto::PolicyReply reply;
   reply.set_name(core_.policy().name);
   return reply;
+}
+
+void Node::ImposePolicy(Policy policy, std::vector<std::string> devices,
+                        std::function<void()> displaced) {
+  Displace();
+  imposed_ = {std::move(policy), std::move(devices), std::move(displaced)};
+  ApplyPolicies();
+}
+
+void Node::WithdrawPolicy(const std::string& failure) {
+  policy_failure_ = failure;
+  imposed_.reset();
+  ApplyPolicies();
+}
+
+void Node::Displace() {
+  policy_failure_.clear();
+  const std::optional<Imposed> old = std::exchange(imposed_, std::nullopt);
+  if (old && old->displaced) old->displaced();
+}
+
+void Node::ApplyPolicies() {
+  std::map<std::string, Policy> by_device;
+  if (imposed_) {
+    for (const std::string& device : imposed_->devices) by_device[device] = imposed_->policy;
+  }
+  core_.SetPolicy(imposed_ && imposed_->devices.empty() ? imposed_->policy : policy_, by_device);
+  Settle();
+}
+
+void Node::Reconsider(const std::string& device) {
+  core_.Reconsider(device);
+  Settle();
 }
 
 }  // namespace weir

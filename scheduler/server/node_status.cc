@@ -3,11 +3,14 @@
 
 namespace weir {
 
-std::string Node::Explain(const Standing& standing) const {
+std::string Node::NameFor(const Peer&, const TenantInfo& tenant) const { return tenant.name; }
+
+std::string Node::Explain(const Peer& viewer, const Standing& standing) const {
   if (standing.state != Standing::State::kHeld) return "";
   std::string other = "another tenant";
   if (const auto found = tenants_.find(standing.behind); found != tenants_.end()) {
-    other = absl::StrCat(found->second.name, " (pid ", found->second.peer.process.pid, ")");
+    other =
+        absl::StrCat(NameFor(viewer, found->second), " (pid ", found->second.peer.process.pid, ")");
   }
   switch (standing.reason) {
     case Reason::kNone:
@@ -28,11 +31,13 @@ std::string Node::Explain(const Standing& standing) const {
   return "";
 }
 
-proto::TenantStatus Node::Describe(TenantId id, const Tenant& tenant) const {
+proto::TenantStatus Node::Describe(const Peer& viewer, TenantId id) const {
+  const Tenant& tenant = tenants_.at(id);
   proto::TenantStatus out;
+  out.set_id(tenant.id);
   out.set_pid(tenant.peer.process.pid);
   out.set_uid(tenant.peer.uid);
-  out.set_name(tenant.name);
+  out.set_name(NameFor(viewer, tenant));
   out.set_job(tenant.job_name);
   out.set_device(tenant.device);
   out.set_device_name(tenant.device_name);
@@ -48,10 +53,10 @@ proto::TenantStatus Node::Describe(TenantId id, const Tenant& tenant) const {
   out.set_memory_limit_bytes(terms.memory);
   out.set_memory_bytes(tenant.report.memory_bytes());
 
-  const Standing standing = core_.Inspect(id);
+  const Standing standing = core_.Inspect(tenant.id);
   constexpr const char* kStates[] = {"idle", "running", "held"};
   out.set_state(kStates[static_cast<int>(standing.state)]);
-  out.set_reason(Explain(standing));
+  out.set_reason(Explain(viewer, standing));
   out.set_slice_us(absl::ToInt64Microseconds(standing.grant.slice));
   out.set_frozen(standing.grant.freeze && standing.quiet);
   out.set_device_seconds(absl::ToDoubleSeconds(standing.device_time));
@@ -69,13 +74,14 @@ proto::TenantStatus Node::Describe(TenantId id, const Tenant& tenant) const {
   return out;
 }
 
-absl::StatusOr<proto::NodeStatus> Node::Status(const Peer&, const proto::StatusRequest&) {
+proto::NodeStatus Node::Status(const Peer& viewer) {
   proto::NodeStatus status;
   status.set_policy(core_.policy().name);
-  core_.Tally(MonotonicNow());
+  status.set_note(policy_failure_);
+  Tally();
   std::map<std::string, std::string> device_names;
   for (const auto& [id, tenant] : tenants_) {
-    *status.add_tenants() = Describe(id, tenant);
+    *status.add_tenants() = Describe(viewer, id);
     device_names.emplace(tenant.device, tenant.device_name);
   }
   for (const DeviceStanding& standing : core_.Devices()) {
@@ -83,7 +89,7 @@ absl::StatusOr<proto::NodeStatus> Node::Status(const Peer&, const proto::StatusR
     device.set_id(standing.id);
     device.set_name(device_names[standing.id]);
     device.set_policy(standing.policy);
-    device.set_note(standing.failure);
+    device.set_note(standing.failure.empty() ? policy_failure_ : standing.failure);
   }
   return status;
 }

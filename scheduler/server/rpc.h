@@ -1,4 +1,4 @@
-// Serves the node over gRPC. No other part of the daemon sees gRPC, and nothing waits on a client.
+// Serves a host's methods over gRPC. No other part of the daemon sees gRPC.
 
 #ifndef WEIR_SCHEDULER_SERVER_RPC_H_
 #define WEIR_SCHEDULER_SERVER_RPC_H_
@@ -7,12 +7,11 @@
 
 namespace weir {
 
-class Loop;
-class Node;
+class Host;
 
-// Starts the thread of the completion queue, which calls `node` under the loop's lock. It serves
+// Starts the thread of the completion queue, which calls `host` under the loop's lock. It serves
 // until the process ends.
-void ServeRpcs(Loop& loop, Fd socket, Node& node);
+void ServeRpcs(Host& host, Fd socket);
 
 }  // namespace weir
 
