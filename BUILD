@@ -6,6 +6,7 @@ install(
     name = "dist",
     deps = [
         "//deploy:install",
+        "//deploy/monitoring:install",
         "//interposer:install",
         "//scheduler:install",
         "//scheduler/demo:install",

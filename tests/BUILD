@@ -9,6 +9,7 @@ install(
         "//tests/cuda:programs",
         "//tests/demo:programs",
         "//tests/loading:programs",
+        "//tests/observe:programs",
         "//tests/opencl:programs",
         "//tests/profile:programs",
         "//tests/scheduler:programs",

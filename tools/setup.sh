@@ -27,7 +27,8 @@ pip_headers=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
 pip_lint=(mypy==2.3.0 ruff==0.16.9)
 
 # A folder that needs more says so in its own needs.sh, which adds to the lists above. It may also
-# add to `test_setups` the names of functions that install and export something for its tests.
+# add to `build_setups` and `test_setups` the names of functions that install and export something.
+build_setups=()
 test_setups=()
 for needs in {deploy,interposer/*,scheduler/*,tests/*}/needs.sh; do
   # shellcheck source=/dev/null
@@ -106,24 +107,31 @@ make_venv() {
   quietly "$folder/bin/pip" install "$@"
 }
 
-# Debian's Protobuf and abseil archives are not position independent, so they cannot go into the
-# link library. This rebuilds the same versions. The system's apt lists are left alone.
-make_pic_archives() {
-  local folder=$1 work=$1/work
+# debian_sources FOLDER PACKAGE...: unpacks Debian's sources. The system's apt lists are left alone.
+debian_sources() {
+  local work=$1
   shift
-  say "rebuilding as position-independent code, once (a few minutes): $*"
   mkdir -p "$work/lists/partial" "$work/sources"
   # shellcheck disable=SC2016 # apt expands these
   apt-get indextargets --format 'deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(REPO_URI) $(RELEASE) main' \
     'Origin: Debian' 'Identifier: Packages' | sort -u >"$work/sources/debian.list"
   local apt=(apt-get -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$work/sources"
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
+  quietly "${apt[@]}" update
+  (cd "$work" && quietly "${apt[@]}" source "$@")
+}
+
+# Debian's Protobuf and abseil archives are not position independent, so they cannot go into the
+# link library. This rebuilds the same versions.
+make_pic_archives() {
+  local folder=$1 work=$1/work
+  shift
+  say "rebuilding as position-independent code, once (a few minutes): $*"
+  debian_sources "$work" "$@"
   local cmake=(cmake -G Ninja -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_POSITION_INDEPENDENT_CODE=ON
     '-DCMAKE_CXX_FLAGS=-ffunction-sections -fdata-sections' -DCMAKE_CXX_STANDARD=14)
   (
     cd "$work" || exit
-    quietly "${apt[@]}" update
-    quietly "${apt[@]}" source "$@"
     quietly "${cmake[@]}" -S abseil-*/ -B build-abseil -DBUILD_TESTING=OFF
     quietly ninja -C build-abseil
     quietly "${cmake[@]}" -S protobuf-*/ -B build-protobuf -Dprotobuf_BUILD_TESTS=OFF
@@ -159,6 +167,8 @@ setup_build() {
   WEIR_PIC_ARCHIVES=$(cached pic make_pic_archives "$(source_of libabsl-dev)" "$(source_of libprotobuf-dev)")
   export WEIR_PIC_ARCHIVES
   export bazel
+  local setup
+  for setup in "${build_setups[@]}"; do "$setup"; done
 }
 
 # Sets `linters`, a folder of programs, and exports WEIR_POCL7 where a second PoCL can be had.

@@ -1,0 +1,6 @@
+load("//tools:install.bzl", "install")
+
+install(
+    name = "install",
+    visibility = ["//:__pkg__"],
+)

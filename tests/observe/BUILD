@@ -1,0 +1,6 @@
+load("//tools:install.bzl", "install")
+
+install(
+    name = "programs",
+    visibility = ["//tests:__pkg__"],
+)
