@@ -72,6 +72,7 @@ void Channels::OnControlled(int descriptor, const ControlCall& call) {
   const auto group = groups_.find({call.client, call.object});
   if (group == groups_.end() || call.size != sizeof(SetTimeslice)) return;
   group->second.descriptor = descriptor;
+  group->second.compute = true;
   group->second.native_slice_us = static_cast<SetTimeslice*>(call.parameters)->microseconds;
   group->second.setting.slice_us = 0;
 }
@@ -95,6 +96,7 @@ void Channels::OnFreeing(const ObjectCall& call) {
     SetFrozen(key, group, false);
     std::erase(group.channels, call.object);
     group.device_id.clear();
+    group.subdevice = 0;
     if (is_freed(key, group.device)) groups_.erase(current);
   }
   std::erase_if(device_of_subdevice_,
@@ -136,23 +138,41 @@ bool Channels::SetFrozen(Key key, Group& group, bool frozen) const {
   return true;
 }
 
+void Channels::AdoptCompute(Key key, Group& group, const std::string& device_id) const {
+  for (const auto& [subdevice, device] : device_of_subdevice_) {
+    if (subdevice.first != key.first || device != group.device) continue;
+    GetUuid uuid{};
+    if (Send(group.descriptor, subdevice, uuid) && Text(uuid.text, sizeof uuid.text) == device_id) {
+      group.device_id = device_id;
+      group.subdevice = subdevice.second;
+      return;
+    }
+  }
+}
+
+void Channels::AdoptCopiesBeside(Handle client, const Group& compute) {
+  for (auto& [key, group] : groups_) {
+    if (group.compute || key.first != client || group.device != compute.device) continue;
+    GetTimeslice native{};
+    if (group.native_slice_us == 0 && Send(compute.descriptor, key, native)) {
+      group.descriptor = compute.descriptor;
+      group.native_slice_us = native.microseconds;
+    }
+    if (group.native_slice_us != 0) group.device_id = compute.device_id;
+  }
+}
+
 std::string Channels::Adopt(const std::string& device_id) {
   const std::lock_guard lock(mutex_);
   if (version_.empty()) return "no calls to NVIDIA's kernel driver were seen";
   if (!known_version_) return "NVIDIA driver " + version_ + " is not one that weir knows";
   bool found = false;
   for (auto& [key, group] : groups_) {
-    for (const auto& [subdevice, device] : device_of_subdevice_) {
-      if (group.native_slice_us == 0 || !group.device_id.empty()) break;
-      if (subdevice.first != key.first || device != group.device) continue;
-      GetUuid uuid{};
-      if (Send(group.descriptor, subdevice, uuid) &&
-          Text(uuid.text, sizeof uuid.text) == device_id) {
-        group.device_id = device_id;
-        group.subdevice = subdevice.second;
-      }
-    }
-    found = found || group.device_id == device_id;
+    if (!group.compute) continue;
+    if (group.subdevice == 0) AdoptCompute(key, group, device_id);
+    if (group.device_id != device_id) continue;
+    AdoptCopiesBeside(key.first, group);
+    found = true;
   }
   return found ? "" : "the process owns no compute channels on this device, as under MPS or MIG";
 }
@@ -162,6 +182,11 @@ Channels::Outcome Channels::Apply(const std::string& device_id, Setting setting)
   Outcome outcome;
   for (auto& [key, group] : groups_) {
     if (group.device_id != device_id) continue;
+    if (!group.compute) {
+      // A short slice lets a higher tenant's copy cut into a long one. Copies are never frozen.
+      SetSlice(key, group, setting.slice_us < group.native_slice_us ? setting.slice_us : 0);
+      continue;
+    }
     ++outcome.groups;
     // Stop before a new slice takes effect, and resume only after.
     if (setting.frozen) outcome.freeze_refused |= !SetFrozen(key, group, true);

@@ -19,7 +19,7 @@ struct Setting {
   bool operator==(const Setting&) const = default;
 };
 
-// This process's own compute channel groups, learned from the calls that the user-mode driver makes
+// This process's own channel groups, learned from the calls that the user-mode driver makes
 // to the kernel. Thread-safe. A group cannot be freed while a control is being sent to it.
 class Channels {
  public:
@@ -46,6 +46,7 @@ class Channels {
     Handle device = 0;
     std::vector<Handle> channels;
     // The driver sets a slice on a context's compute group, and on none of its copy groups.
+    bool compute = false;
     uint64_t native_slice_us = 0;
     // Once adopted.
     std::string device_id;
@@ -56,6 +57,9 @@ class Channels {
   void OnAllocated(Ioctl real, int descriptor, const ObjectCall& call);
   void OnControlled(int descriptor, const ControlCall& call);
   void OnFreeing(const ObjectCall& call);
+
+  void AdoptCompute(Key key, Group& group, const std::string& device_id) const;
+  void AdoptCopiesBeside(Handle client, const Group& compute);
 
   template <class Parameters>
   bool Send(int descriptor, Key target, Parameters& parameters) const;

@@ -33,6 +33,10 @@ int Kernel(int, unsigned long request, void* argument) {
     std::strcpy(static_cast<GetUuid*>(call.parameters)->text, "GPU-a");
     return 0;
   }
+  if (call.command == GetTimeslice::kCommand) {
+    static_cast<GetTimeslice*>(call.parameters)->microseconds = 1024;
+    return 0;
+  }
   if (call.command == SetTimeslice::kCommand) {
     entry += " slice " + std::to_string(static_cast<SetTimeslice*>(call.parameters)->microseconds);
   } else {
@@ -79,13 +83,21 @@ class ChannelsTest : public testing::Test {
   Channels channels_;
 };
 
-TEST_F(ChannelsTest, ControlsOnlyTheComputeGroupAndRestoresIt) {
+TEST_F(ChannelsTest, SetsSlicesAndFreezesAndRestoresThem) {
   MakeContext("580.95.05");
   EXPECT_EQ(channels_.Adopt("GPU-a"), "");
   channels_.Apply("GPU-a", {.slice_us = 1, .frozen = true});
   channels_.Apply("GPU-a", {.slice_us = 1, .frozen = true});
   channels_.Apply("GPU-a", {});
-  EXPECT_EQ(controls, (Log{"11 freeze 21 22", "20 slice 100", "20 slice 2048", "11 thaw 21 22"}));
+  EXPECT_EQ(controls, (Log{"11 freeze 21 22", "20 slice 100", "30 slice 100", "20 slice 2048",
+                           "11 thaw 21 22", "30 slice 1024"}));
+}
+
+TEST_F(ChannelsTest, ALongSliceIsOnlyForTheComputeGroup) {
+  MakeContext("580.95.05");
+  channels_.Adopt("GPU-a");
+  channels_.Apply("GPU-a", {.slice_us = 200000});
+  EXPECT_EQ(controls, Log{"20 slice 200000"});
 }
 
 TEST_F(ChannelsTest, LeavesOtherDevicesAlone) {

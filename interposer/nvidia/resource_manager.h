@@ -48,6 +48,11 @@ struct SetTimeslice {  // NVA06C_CTRL_CMD_SET_TIMESLICE, on a channel group
   uint64_t microseconds;
 };
 
+struct GetTimeslice {  // NVA06C_CTRL_CMD_GET_TIMESLICE, on a channel group
+  static constexpr uint32_t kCommand = 0xa06c0104;
+  uint64_t microseconds;
+};
+
 struct DisableChannels {  // NV2080_CTRL_CMD_FIFO_DISABLE_CHANNELS, on a subdevice
   static constexpr uint32_t kCommand = 0x2080110b;
   static constexpr size_t kMost = 64;

@@ -118,4 +118,10 @@ def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> l
     if name == "alone":
         for row in rows:
             row["same_results"] = same_results(crews, row["case"][0])
+    if name == "cap":
+        # A device at its power limit runs faster in bursts, so throughput overstates device time.
+        for row in rows:
+            native = crews["driver"].tenants[0]
+            native.send("rested", workload=row["case"][0], duty=0.3)
+            row["device_time"] = row["workers"][0]["steps_per_s"] / native.receive()
     return rows

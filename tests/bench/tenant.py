@@ -10,6 +10,7 @@ import json
 import os
 import random
 import select
+import statistics
 import sys
 import time
 from typing import Any
@@ -78,8 +79,20 @@ def work(workload: str) -> list[float]:
     return times
 
 
+def rested(workload: str, duty: float) -> float:
+    """Steps a second while it works for only this part of the time, and the device stays cooler."""
+    step = loaded(workload)
+    took = []
+    for _ in range(8):
+        begun = time.monotonic()
+        step()
+        took.append(time.monotonic() - begun)
+        spin_until(begun + took[-1] / duty)
+    return 1 / statistics.median(took)
+
+
 def main() -> None:
-    commands: dict[str, Any] = {f.__name__: f for f in (load, digest, serve, work)}
+    commands: dict[str, Any] = {f.__name__: f for f in (load, digest, serve, work, rested)}
     torch.set_num_threads(1)
     # Unbuffered, so that `work` can see the next line coming.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as orders:
