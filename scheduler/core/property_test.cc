@@ -60,7 +60,7 @@ void Disturb(Rig& rig, Dice& dice) {
     return;
   }
   auto& [id, tenant] =
-      *std::next(rig.tenants.begin(), std::ssize(rig.tenants) * dice.Below(64) / 64);
+      *std::next(rig.tenants.begin(), static_cast<int>(dice.Below(rig.tenants.size())));
   Entitlement entitlement = tenant.program.entitlement;
   if (tenant.stopped) {
     tenant.stopped = false;
