@@ -305,6 +305,41 @@ TEST_P(ShareTest, ATierThatIsServedIsPaidNoFloor) {
   rig.Run(Seconds(20), [&] { ASSERT_FALSE(rig[server].sent.hold); });
 }
 
+TEST_P(ShareTest, AFloorIsPaidByTheTierThatStarvesIt) {
+  // The server is busy a tenth of the time, half of it, and nine tenths.
+  for (const int kernels : {8, 80, 720}) {
+    Rig rig;
+    const TenantId server = rig.Start(Server(kHigh.terms, kernels));
+    rig.Start(Flood({}));
+    const TenantId low = rig.Start(Flood(kLow.terms));
+    rig.Run(Seconds(1));
+    const uint64_t serial = rig[server].sent.serial;
+    EXPECT_NEAR(rig.Shares(Seconds(40))[low], 0.02, 0.003);
+    EXPECT_EQ(rig[server].sent.serial, serial) << "it was held";
+    EXPECT_LE(WorstLatency(rig[server]), (kernels + 3) * Rig::kTick);
+  }
+}
+
+TEST_P(ShareTest, AServerBeneathTheTopTierIsSparedToo) {
+  Rig rig;
+  rig.Start({.entitlement = kHigh, .kernels = 0});
+  const TenantId server = rig.Start(Server({}));
+  rig.Start(Flood(kLow.terms));
+  const TenantId lowest = rig.Start(Flood({.priority = -200}));
+  EXPECT_NEAR(rig.Shares(Seconds(40))[lowest], 0.02, 0.003);
+  EXPECT_LE(WorstLatency(rig[server]), Milliseconds(4));
+}
+
+TEST_P(ShareTest, AJobGetsItsFloorThoughItsDevicesAreNeverFreeTogether) {
+  Rig rig;
+  for (const char* device : {"a", "b"}) {
+    rig.Start({.entitlement = kHigh, .device = device, .kernels = 320, .gap = Milliseconds(20)});
+    rig.Start({.device = device, .job = "wide", .nvidia = GetParam()});
+    rig.Run(Milliseconds(50));
+  }
+  EXPECT_GT(rig.Shares(Seconds(60))[2], 0.015);
+}
+
 TEST_P(ShareTest, AHoldBeatsACapAndACapBeatsAFloor) {
   Rig rig("priority", {.floor = 0.2});
   rig.Start(Flood(kHigh.terms));

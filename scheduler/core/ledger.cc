@@ -8,6 +8,12 @@
 namespace weir::core {
 namespace {
 
+// The next value of a moving average. Left to decay, it would reach denormal numbers, which are
+// slow.
+double Average(double before, double kept, bool sample) {
+  return std::max(before * kept + (sample ? 1 - kept : 0), 1e-9);
+}
+
 // It has work, and only its own tier stands in its way.
 bool Competes(const Seat& seat) {
   const Reason reason = seat.job->reason;
@@ -45,14 +51,8 @@ void AccountTurns(const Tuning& tuning, Tier tier, double elapsed) {
   }
 }
 
-double FloorOf(const Tuning& tuning, const Device& device) {
-  int waiting = 0;
-  ForEachTier(device, [&](Tier tier) {
-    waiting +=
-        tier.front()->tier > 0 && std::ranges::any_of(tier, [](auto* s) { return Deserves(*s); });
-  });
-  const double all = std::min(tuning.floor * tuning.most_floors, 0.5);
-  return std::min(tuning.floor, all / std::max(waiting, 1));
+bool ClaimsFloor(Tier tier) {
+  return tier.front()->tier > 0 && std::ranges::any_of(tier, [](auto* s) { return Deserves(*s); });
 }
 
 // The debt is the tier's, but it is kept with the seats, since a policy may regroup them.
@@ -74,6 +74,25 @@ void AccountFloor(Tier tier, double floor, double elapsed) {
   for (Seat* seat : tier) {
     if (Deserves(*seat)) seat->owed += (floor - share) * elapsed / deserving;
   }
+}
+
+void AccountFloors(const Tuning& tuning, const Device& device, double elapsed) {
+  int claims = 0;
+  ForEachTier(device, [&](Tier tier) { claims += ClaimsFloor(tier); });
+  const double all = std::min(tuning.floor * tuning.most_floors, 0.5);
+  const double floor = std::min(tuning.floor, all / std::max(claims, 1));
+
+  const double kept = std::exp(-elapsed / absl::ToDoubleSeconds(tuning.floor_window));
+  bool wanted = false;
+  ForEachTier(device, [&](Tier tier) {
+    AccountFloor(tier, floor, elapsed);
+    claims -= ClaimsFloor(tier);
+    wanted = wanted || std::ranges::any_of(tier, HasWork);
+    for (Seat* seat : tier) {
+      seat->left_free = Average(seat->left_free, kept, !wanted);
+      seat->leaves_enough = seat->left_free >= floor * claims;
+    }
+  });
 }
 
 void ProjectShares(const Tuning& tuning, Device& device) {
@@ -135,16 +154,12 @@ void Account(const Tuning& tuning, absl::Time now, Device& device) {
       seat.view.burst_served = absl::Seconds(seat.burst_served += served);
     }
     if (seat.capped()) seat.budget += seat.view.terms.cap * elapsed - served;
-    // Left to decay, it would reach denormal numbers, which are slow.
-    seat.demand = std::max(seat.demand * kept + (seat.view.busy ? 1 - kept : 0), 1e-9);
+    seat.demand = Average(seat.demand, kept, seat.view.busy);
     Job& job = *seat.job;
     if (job.lump > 0 && IsServed(&seat) && &seat == job.seats.front()) job.lump -= elapsed;
   }
-  const double floor = FloorOf(tuning, device);
-  ForEachTier(device, [&](Tier tier) {
-    AccountTurns(tuning, tier, elapsed);
-    AccountFloor(tier, floor, elapsed);
-  });
+  ForEachTier(device, [&](Tier tier) { AccountTurns(tuning, tier, elapsed); });
+  AccountFloors(tuning, device, elapsed);
 }
 
 // A floor falls due slowly enough to be noticed at a lease's renewal, and needs no timer.

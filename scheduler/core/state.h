@@ -93,6 +93,10 @@ struct Seat {
   bool over_cap = false;
   // Its part of what its tier is owed as a floor.
   double owed = 0;
+  // The part of recent time that its tier and those above did not want, and whether that covers the
+  // floors beneath it.
+  double left_free = 0;
+  bool leaves_enough = false;
   double demand = 0;
 
   absl::Time burst_start;
@@ -128,6 +132,8 @@ struct Job {
   // While it is being paid a floor: the running time still to come, and when the offer ends.
   double lump = 0;
   absl::Time lump_ends;
+  // The time that others leave has not been enough, so nobody is spared.
+  bool overdue = false;
 
   // The last Moment::serial to list it.
   uint64_t seen = 0;
@@ -157,6 +163,8 @@ struct Device {
   absl::Time wake = absl::InfinitePast();
   uint64_t seen = 0;
 };
+
+inline bool HasWork(const Seat* seat) { return seat->view.busy && seat->job->available(); }
 
 // A job that is busy only on other devices needs no turn on this one.
 inline bool NeedsTurn(const Seat& seat) {

@@ -50,6 +50,10 @@ struct Tuning {
   double floor = 0.02;
   absl::Duration floor_lump = absl::Milliseconds(50);
   int most_floors = 5;
+  // A floor is paid by the tiers that starve it. One that has left enough free over this window is
+  // spared, unless the debt has grown to this many lumps all the same.
+  absl::Duration floor_window = absl::Seconds(1);
+  int overdue_lumps = 4;
 
   absl::Duration lease = absl::Seconds(1);
   absl::Duration renewal = absl::Milliseconds(300);

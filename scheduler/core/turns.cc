@@ -8,7 +8,6 @@
 namespace weir::core {
 namespace {
 
-bool HasWork(const Seat* seat) { return seat->view.busy && seat->job->available(); }
 bool Wants(const Seat* seat) { return HasWork(seat) && !seat->job->withdrawn; }
 bool IsPaid(const Job* job) { return job->lump > 0 && job->busy; }
 
@@ -24,7 +23,8 @@ void OfferFloor(Moment& moment) {
   if (paying) return;
 
   Job* chosen = nullptr;
-  double most = absl::ToDoubleSeconds(moment.tuning.floor_lump);
+  const double lump = absl::ToDoubleSeconds(moment.tuning.floor_lump);
+  double most = lump;
   for (const Device* device : moment.devices) {
     ForEachTier(*device, [&](Tier tier) {
       double owed = 0;
@@ -43,7 +43,8 @@ void OfferFloor(Moment& moment) {
   }
   if (chosen == nullptr) return;
   // The offer outlasts the pauses of a job that waits for each step, but not a job that has ended.
-  chosen->lump = std::min(most, 2 * absl::ToDoubleSeconds(moment.tuning.floor_lump));
+  chosen->lump = std::min(most, 2 * lump);
+  chosen->overdue = most >= moment.tuning.overdue_lumps * lump;
   chosen->lump_ends = moment.now + moment.tuning.handover_timeout + 3 * moment.tuning.floor_lump;
   moment.WakeBy(chosen->lump_ends);
 }
@@ -76,20 +77,32 @@ void Judge(const Tuning& tuning, Device& device) {
     return found != seats.end() ? *found : nullptr;
   };
   const Seat* above = first(top, Wants);
-  Seat* paid = first(all, [](const Seat* seat) { return IsPaid(seat->job) && seat->view.busy; });
+  Seat* paid = first(all, [](const Seat* seat) { return IsPaid(seat->job) && Wants(seat); });
+  // A higher tier that is not what starves `poor` keeps its place ahead of it.
+  const auto is_spared = [](const Seat* seat, const Seat* poor) {
+    return seat->tier < poor->tier && seat->leaves_enough && !poor->job->overdue;
+  };
+  const auto preemptor = [&](const Seat* poor) {
+    return first(all, [&](const Seat* seat) { return Wants(seat) && is_spared(seat, poor); });
+  };
+  const Seat* ahead_of_paid = paid != nullptr ? preemptor(paid) : nullptr;
 
   Device::Turns& next = device.next_turns;
   next.top = NextHolder(tuning, top, device.turns.top, Wants);
   // Beneath a busy tier nobody runs, so a job that has withdrawn has no turn to give away.
   next.lower = NextHolder(tuning, Tier(beneath, all.end()), device.turns.lower,
                           above != nullptr ? HasWork : Wants);
-  if (paid != nullptr && paid->takes_turns) (paid->tier == 0 ? next.top : next.lower) = paid;
+  if (paid != nullptr && paid->takes_turns && (ahead_of_paid == nullptr || above != nullptr)) {
+    (paid->tier == 0 ? next.top : next.lower) = paid;
+  }
 
   for (Seat* seat : all) {
     const Seat* holder = seat->tier == 0 ? next.top : next.lower;
     std::tie(seat->verdict, seat->beaten_by) = [&]() -> std::pair<Reason, const Seat*> {
-      if (IsPaid(seat->job)) return {};
-      if (paid != nullptr) return {Reason::kFloor, paid};
+      if (IsPaid(seat->job) && preemptor(seat) == nullptr) return {};
+      if (paid != nullptr && ahead_of_paid == nullptr && !is_spared(seat, paid)) {
+        return {Reason::kFloor, paid};
+      }
       if (seat->tier > 0 && above != nullptr) return {Reason::kBehind, above};
       if (holder == nullptr || holder == seat) return {};
       if (holder->tier < seat->tier && Wants(holder)) return {Reason::kBehind, holder};
