@@ -11,6 +11,7 @@
 #define WEIR_DRIVER_FUNCTIONS(PLAIN, STREAMED) \
   PLAIN(cuInit, 2000, ) \
   PLAIN(cuDriverGetVersion, 2020, ) \
+  PLAIN(cuGetErrorName, 6000, ) \
   PLAIN(cuGetProcAddress, 11030, ) \
   PLAIN(cuGetProcAddress, 12000, _v2) \
   PLAIN(cuDeviceGet, 2000, ) \
@@ -54,11 +55,20 @@
   PLAIN(cuMemGetInfo, 3020, _v2) \
   PLAIN(cuModuleLoadData, 2000, ) \
   PLAIN(cuModuleGetFunction, 2000, ) \
+  PLAIN(cuLibraryLoadData, 12000, ) \
+  PLAIN(cuLibraryGetKernel, 12000, ) \
+  PLAIN(cuKernelGetFunction, 12000, ) \
+  PLAIN(cuKernelGetName, 12030, ) \
+  PLAIN(cuFuncGetName, 12030, ) \
+  PLAIN(cuFuncGetAttribute, 2020, ) \
+  PLAIN(cuFuncLoad, 12040, ) \
   PLAIN(cuStreamCreate, 2000, ) \
   PLAIN(cuStreamCreateWithPriority, 5050, ) \
   PLAIN(cuStreamDestroy, 4000, _v2) \
   PLAIN(cuEventCreate, 2000, ) \
   PLAIN(cuEventDestroy, 4000, _v2) \
+  PLAIN(cuEventElapsedTime, 2000, ) \
+  PLAIN(cuEventElapsedTime, 12080, _v2) \
   PLAIN(cuEventQuery, 2000, ) \
   PLAIN(cuEventSynchronize, 2000, ) \
   PLAIN(cuThreadExchangeStreamCaptureMode, 10010, ) \

@@ -1,9 +1,10 @@
-// Modules, and the CPU twins of the kernels in ../kernels.h and of `weir demo`'s.
+// Modules, libraries, and the CPU twins of the kernels in ../kernels.h and of `weir demo`'s.
 
 #include "tests/cuda/kernels.h"
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <span>
 #include <string_view>
 
@@ -48,34 +49,111 @@ Work Churn(void** arguments) {
   };
 }
 
+CUmodule Parse(const void* image, const std::shared_ptr<Context>& context) {
+  constexpr std::string_view kEntry = ".entry ";
+  const auto module = std::make_shared<Module>(context);
+  std::string_view text = static_cast<const char*>(image);
+  for (size_t at = 0; (at = text.find(kEntry)) != std::string_view::npos;) {
+    text.remove_prefix(at + kEntry.size());
+    module->entries.emplace(text.substr(0, text.find('(')));
+  }
+  Require(!module->entries.empty(), CUDA_ERROR_INVALID_IMAGE);
+  return state().modules.Add(module);
+}
+
+CUfunction FindEntry(CUmodule handle, const std::string& name) {
+  const auto module = state().modules[handle];
+  Require(module->entries.contains(name), CUDA_ERROR_NOT_FOUND);
+  const auto function = std::make_shared<Function>(module->context, name);
+  if (name.find("step") != std::string::npos) function->bind = Step;
+  if (name == "meet") function->bind = Meet;
+  if (name == "churn") function->bind = Churn;
+  Require(function->bind != nullptr, CUDA_ERROR_NOT_SUPPORTED);
+  return state().functions.Add(function);
+}
+
+std::shared_ptr<Function> FunctionAt(CUfunction handle) {
+  auto function = state().functions[handle];
+  Require(function->context != nullptr, CUDA_ERROR_INVALID_HANDLE);
+  return function;
+}
+
+std::shared_ptr<Function> KernelAt(CUkernel handle) {
+  auto kernel = state().functions[reinterpret_cast<CUfunction>(handle)];
+  Require(kernel->context == nullptr, CUDA_ERROR_INVALID_HANDLE);
+  return kernel;
+}
+
+std::shared_ptr<Function> InstanceIn(Function& kernel, const std::shared_ptr<Context>& context) {
+  // Those that only the kernel still has went with their context.
+  std::erase_if(kernel.instances, [](const auto& instance) { return instance.use_count() == 1; });
+  for (const auto& instance : kernel.instances) {
+    if (instance->context == context) return instance;
+  }
+  auto instance = std::make_shared<Function>(context, kernel.name, kernel.bind, false);
+  instance->handle = state().functions.Add(instance);
+  return kernel.instances.emplace_back(instance);
+}
+
+void Load(Function& function) {
+  if (function.loaded) return;
+  Drain(*function.context);
+  if (const char* micros = std::getenv("FAKE_CUDA_LOAD_US")) usleep(std::atoi(micros));
+  function.loaded = true;
+}
+
 }  // namespace
+
+Work BindKernel(CUfunction handle, const std::shared_ptr<Context>& context, void** arguments) {
+  auto function = state().functions[handle];
+  if (function->context == nullptr) function = InstanceIn(*function, context);
+  Require(function->context == context, CUDA_ERROR_INVALID_HANDLE);
+  Load(*function);
+  return function->bind(arguments);
+}
 
 extern "C" {
 
-CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return Api([&] { *module = Parse(image, CurrentContext()); });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return Api([&] { *function = FindEntry(module, name); });
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
+                           CUlibraryOption*, void**, unsigned) {
+  return Api([&] { *library = reinterpret_cast<CUlibrary>(Parse(image, nullptr)); });
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  return cuModuleGetFunction(reinterpret_cast<CUfunction*>(kernel),
+                             reinterpret_cast<CUmodule>(library), name);
+}
+
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  return Api([&] { *function = InstanceIn(*KernelAt(kernel), CurrentContext())->handle; });
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  return Api([&] { *name = KernelAt(kernel)->name.c_str(); });
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+  return Api([&] { *name = FunctionAt(function)->name.c_str(); });
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   return Api([&] {
-    constexpr std::string_view kEntry = ".entry ";
-    const auto module = std::make_shared<Module>(CurrentContext());
-    std::string_view text = static_cast<const char*>(image);
-    for (size_t at = 0; (at = text.find(kEntry)) != std::string_view::npos;) {
-      text.remove_prefix(at + kEntry.size());
-      module->entries.emplace(text.substr(0, text.find('(')));
-    }
-    Require(!module->entries.empty(), CUDA_ERROR_INVALID_IMAGE);
-    *handle = state().modules.Add(module);
+    FunctionAt(function);
+    Require(attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    *value = 0;
   });
 }
 
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
-  return Api([&] {
-    const auto module = state().modules[handle];
-    const std::string entry = name;
-    Require(module->entries.contains(entry), CUDA_ERROR_NOT_FOUND);
-    const std::map<std::string, Work (*)(void**)> twins = {
-        {"step", Step}, {"meet", Meet}, {"churn", Churn}};
-    Require(twins.contains(entry), CUDA_ERROR_NOT_SUPPORTED);
-    *function = state().functions.Add(std::make_shared<Function>(module->context, twins.at(entry)));
-  });
+CUresult cuFuncLoad(CUfunction function) {
+  return Api([&] { Load(*FunctionAt(function)); });
 }
 
 }  // extern "C"

@@ -1,4 +1,4 @@
-// cuGetProcAddress, which like the real one works before cuInit.
+// cuGetProcAddress and the other calls that work before cuInit.
 
 #include <cuda.h>
 
@@ -29,6 +29,15 @@ extern "C" {
 CUresult cuDriverGetVersion(int* version) {
   *version = CUDA_VERSION;
   return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = nullptr;
+  if (error == CUDA_SUCCESS) *name = "CUDA_SUCCESS";
+  if (error == CUDA_ERROR_INVALID_VALUE) *name = "CUDA_ERROR_INVALID_VALUE";
+  if (error == CUDA_ERROR_NOT_READY) *name = "CUDA_ERROR_NOT_READY";
+  if (error == CUDA_ERROR_OUT_OF_MEMORY) *name = "CUDA_ERROR_OUT_OF_MEMORY";
+  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGetProcAddress_v2(const char* name, void** function, int version, cuuint64_t flags,

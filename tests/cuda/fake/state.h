@@ -3,7 +3,8 @@
 // Entry points run on the program's threads under DriverLock. Each stream's work runs on a thread
 // of its own (queue.h). Device memory is host memory, and devices run side by side, so whatever
 // keeps work from running is weir's doing. FAKE_CUDA_DEVICES sets the number of devices (two),
-// and FAKE_CUDA_UUID the first one's UUID.
+// and FAKE_CUDA_UUID the first one's UUID. A library's kernel is loaded on first use, which waits
+// for the device and then takes FAKE_CUDA_LOAD_US.
 //
 // Where a real driver's behaviour is undefined, the fake returns an error and also writes a line
 // that starts with "fake CUDA:" to stderr, since the interposer may ignore errors.
@@ -13,6 +14,7 @@
 
 #include <cuda.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -80,17 +82,26 @@ struct Stream {
 
 struct Event {
   std::shared_ptr<Context> context;
+  bool timed = true;
   Marker marker;
+  // Set when the newest record runs.
+  std::shared_ptr<std::chrono::steady_clock::time_point> time;
   std::weak_ptr<Capture> capture;
   std::set<size_t> frontier;
 };
 
+// With no context it is a CUkernel, which has a function in each context that uses it.
 struct Function {
   std::shared_ptr<Context> context;
+  std::string name;
   // Copies the arguments.
   Work (*bind)(void** arguments) = nullptr;
+  bool loaded = true;
+  CUfunction handle = nullptr;
+  std::vector<std::shared_ptr<Function>> instances = {};
 };
 
+// With no context it is a CUlibrary.
 struct Module {
   std::shared_ptr<Context> context;
   std::set<std::string> entries;
@@ -180,6 +191,9 @@ State& state();
 // contexts.cc
 Device& DeviceAt(CUdevice ordinal);
 std::shared_ptr<Context> CurrentContext();
+
+// kernels.cc. The handle is a function or a kernel.
+Work BindKernel(CUfunction handle, const std::shared_ptr<Context>& context, void** arguments);
 
 // memory.cc
 CUdeviceptr AllocateOnDevice(const std::shared_ptr<Context>& context, size_t size);

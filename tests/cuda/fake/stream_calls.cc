@@ -13,10 +13,8 @@ namespace {
 
 void Launch(CUfunction handle, unsigned blocks, unsigned threads, CUstream on, void** arguments) {
   const auto stream = StreamOf(on);
-  const auto function = state().functions[handle];
-  Require(function->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
   Require(blocks > 0 && threads > 0 && threads <= 1024 && arguments != nullptr);
-  Submit(stream, function->bind(arguments));
+  Submit(stream, BindKernel(handle, stream->context, arguments));
 }
 
 std::atomic_ref<uint32_t> WordAt(CUdeviceptr address) {
@@ -104,7 +102,10 @@ CUresult cuEventRecord(CUevent handle, CUstream on) {
     const auto stream = StreamOf(on);
     const auto event = state().events[handle];
     Require(event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
-    if (stream->capture == nullptr) Submit(stream, nullptr);
+    const auto time = std::make_shared<std::chrono::steady_clock::time_point>();
+    if (stream->capture == nullptr)
+      Submit(stream, [time] { *time = std::chrono::steady_clock::now(); });
+    event->time = time;
     event->marker = stream->queue->end();
     event->capture = stream->capture;
     event->frontier = stream->frontier;

@@ -148,10 +148,11 @@ CUresult cuStreamDestroy(CUstream stream) {
   return Api([&] { Destroy(*state().streams.Take(stream)); });
 }
 
-CUresult cuEventCreate(CUevent* handle, unsigned) {
+CUresult cuEventCreate(CUevent* handle, unsigned flags) {
   return Api([&] {
     const auto event = std::make_shared<Event>();
     event->context = CurrentContext();
+    event->timed = (flags & CU_EVENT_DISABLE_TIMING) == 0;
     *handle = state().events.Add(event);
   });
 }
@@ -166,6 +167,22 @@ CUresult cuEventQuery(CUevent event) {
 
 CUresult cuEventSynchronize(CUevent event) {
   return Api([&] { Awaited(event).Await(); });
+}
+
+CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
+  return Api([&] {
+    const auto first = state().events[start];
+    const auto last = state().events[end];
+    Require(first->timed && first->time && last->timed && last->time, CUDA_ERROR_INVALID_HANDLE);
+    Require(first->capture.expired() && last->capture.expired(), CUDA_ERROR_CAPTURED_EVENT);
+    Require(first->marker.reached() && last->marker.reached(), CUDA_ERROR_NOT_READY);
+    *milliseconds = std::chrono::duration<float, std::milli>(*last->time - *first->time).count();
+  });
+}
+
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
 }
 
 }  // extern "C"

@@ -13,6 +13,7 @@
 #include "tests/cuda/functions.h"
 
 // The programs call both versions of these.
+#undef cuEventElapsedTime
 #undef cuGetProcAddress
 #undef cuMemPrefetchAsync
 #undef cuMemcpyBatchAsync

@@ -1,6 +1,11 @@
 import numpy as np
-from numba import cuda
 from rounds import serve
+
+# numba-cuda still names this function, which NumPy 2.5 removed.
+if not hasattr(np, "row_stack"):
+    np.row_stack = lambda tup: np.vstack(tup)
+
+from numba import cuda  # noqa: E402
 
 
 @cuda.jit
