@@ -48,7 +48,8 @@ bool HasEnded(cl_event event) {
 void CountBorrowed(const void* object, int change) {
   auto& ledger = Single<Ledger>();
   const std::lock_guard lock(ledger.mutex);
-  if ((ledger.counts[object] += change) == 0) ledger.counts.erase(object);
+  const int count = ledger.counts[object] += change;
+  if (count == 0) ledger.counts.erase(object);
 }
 
 cl_uint Borrowed(const void* object) {

@@ -154,7 +154,9 @@ void Objects::Count(cl_command_buffer_khr buffer, int change) {
   BufferEntry dropped;
   const std::lock_guard lock(mutex_);
   const auto entry = buffers_.find(buffer);
-  if (entry == buffers_.end() || (entry->second.references += change) > 0) return;
+  if (entry == buffers_.end()) return;
+  entry->second.references += change;
+  if (entry->second.references > 0) return;
   dropped = std::move(entry->second);
   buffers_.erase(entry);
 }

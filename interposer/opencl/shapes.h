@@ -142,10 +142,10 @@ inline constinit thread_local bool in_callback = false;
 struct Drops : Shape {
   template <class Real, class Object>
   static cl_int Call(Real real, Object object) {
-    // weir's events hold on to their queue and context.
     constexpr bool kQueue = std::is_same_v<Object, cl_command_queue>;
-    if constexpr (kQueue || std::is_same_v<Object, cl_context>) Gatekeeper::Get().Settle();
     const bool defer = Releases::Get().any_gate_closed() && IsValid(object);
+    // weir's events hold on to their queue and context.
+    if (!defer && (kQueue || std::is_same_v<Object, cl_context>)) Gatekeeper::Get().Settle();
     if constexpr (requires { Objects::Get().Count(object, -1); }) Objects::Get().Count(object, -1);
     if (!defer) return real(object);
 

@@ -16,6 +16,7 @@ weir_library(
     hdrs = ["programs/session.h"],
     copts = COPTS,
     linkopts = ["-lOpenCL"],
+    visibility = ["//tests/profile:__pkg__"],
     deps = ["//interposer/opencl:api"],
 )
 
@@ -62,6 +63,18 @@ weir_shared_library(
     deps = ["//interposer/opencl:api"],
 )
 
+# On a GPU machine the CUDA toolkit's loader comes first, and it ignores layers. The tests bring ocl-icd.
+genrule(
+    name = "ocl_icd",
+    outs = ["libOpenCL.so.1"],
+    cmd = "cp /usr/lib/x86_64-linux-gnu/libOpenCL.so.1 $@",
+)
+
+install(
+    name = "loader",
+    files = {":ocl_icd": "opencl/loader"},
+)
+
 install(
     name = "programs",
     files = {
@@ -72,4 +85,5 @@ install(
         ]
     },
     visibility = ["//tests:__pkg__"],
+    deps = [":loader"],
 )

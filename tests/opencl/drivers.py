@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support import PROGRAMS
 from tests.support.node import Node
-from tests.support.process import Process, eventually
+from tests.support.process import PATIENCE, Process, eventually
 
 BIN = PROGRAMS / "opencl"
 TENANT = BIN / "cl_tenant"
@@ -38,7 +38,8 @@ def pocl(folder: Path, *libraries: str | Path) -> dict[str, str]:
 
 
 def nvidia(folder: Path) -> dict[str, str]:
-    return vendors(folder, "libnvidia-opencl.so.1")
+    path = os.pathsep.join(filter(None, [str(BIN / "loader"), os.environ.get("LD_LIBRARY_PATH")]))
+    return vendors(folder, "libnvidia-opencl.so.1") | {"LD_LIBRARY_PATH": path}
 
 
 def ready(process: Process) -> Process:
@@ -54,13 +55,13 @@ def start_rival(node: Node, device: int = 0) -> Process:
     return rival
 
 
-def converse(program: Process, holder: Node | None = None) -> list[str]:
+def converse(program: Process, holder: Node | None = None, timeout: float = PATIENCE) -> list[str]:
     """Returns what the program prints up to `end`, and answers its `?` lines.
 
     With `holder`, the program is held where it asks to be, and must start nothing meanwhile.
     """
     lines = []
-    while (line := program.read()) != "end":
+    while (line := program.read(timeout)) != "end":
         if not line.startswith("? "):
             lines.append(line)
             continue

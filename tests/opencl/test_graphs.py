@@ -33,7 +33,7 @@ def hold_at_random(node, program, seed, stop):
 
 def check_graphs(node, first, count):
     command = (BIN / "cl_graphs", first, first + count)
-    *expected, _ = node.start(*command).finish(timeout=120)[1:]
+    *expected, _ = node.start(*command).finish()[1:]
 
     program = ready(node.run(*command))
     node.tenant(program)

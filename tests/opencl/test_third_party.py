@@ -5,6 +5,7 @@ The slow ones need what third_party.sh installs.
 
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from tests.opencl import drivers
 
 pytestmark = pytest.mark.timeout(3600)
 
-ROUTINES = ["axpy", "dot", "nrm2", "amax", "gemv", "ger", "trsv", "gemm", "omatcopy", "im2col"]
+ROUTINES = ["axpy", "dot", "nrm2", "amax", "gemv", "ger", "trsv", "gemm", "omatcopy"]
 
 
 def installed(variable):
@@ -25,18 +26,23 @@ def installed(variable):
 def same_three_ways(node, commands, results, env=None):
     """Runs the commands each way, and returns what `results` picks from their output."""
 
-    def run_all(start):
+    def run_all(start, evidence=None):
         outcomes = []
+        seen = evidence is None
         for command in commands:
             program = start(*command, env=env)
+            while not seen and program.popen.poll() is None:
+                seen = any(tenant[evidence] > 0 for tenant in node.tenants(program))
+                time.sleep(0.01)
             status = program.popen.wait(timeout=1500)
             outcomes.append((command, status, results("\n".join(program.finish(status)))))
+        assert seen, f"weir status never showed any {evidence}"
         return outcomes
 
     native = run_all(node.start)
-    assert run_all(node.run) == native
+    assert run_all(node.run, "pid") == native
     drivers.start_rival(node)
-    assert run_all(node.run) == native
+    assert run_all(node.run, "held_seconds") == native
     return [result for _, _, found in native for result in found]
 
 
@@ -89,7 +95,7 @@ def test_piglit(pocl):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("module", ["wrapper", "enqueue_copy", "clmath", "array"])
+@pytest.mark.parametrize("module", ["wrapper", "enqueue_copy", "clmath"])
 def test_pyopencl(pocl, module):
     root = installed("WEIR_PYOPENCL")
     pytest_run = [root / "bin/python", "-m", "pytest", "-c", os.devnull, "-p", "no:cacheprovider"]

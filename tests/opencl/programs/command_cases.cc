@@ -218,6 +218,7 @@ void ThreadsShareAQueue(Case& c) {
   c.Begin();
   c.Backlog(queue, c.NewBuffer(), 3);
   std::vector<std::jthread> threads;
+  threads.reserve(sums.size());
   for (int64_t& sum : sums) {
     threads.emplace_back([&sum, queue, data = c.NewBuffer(), kernel = c.NewKernel("advance")] {
       for (cl_uint k = 1; k <= 300; ++k) {
