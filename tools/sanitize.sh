@@ -4,6 +4,8 @@
 #
 # The daemon and the link library stay as shipped: Debian's gRPC is not instrumented.
 
+is_empty() { ! find "$1" -type f | grep .; }
+
 sanitize_with() {
   local kind=$1 tree=$PWD/build/$1 api status=0
   shift
@@ -26,7 +28,7 @@ sanitize_with() {
     WEIR_BUILT=$tree /usr/bin/python3 -m pytest -q --junitxml="$tree/e2e.xml" \
     -k 'not flat and not third_party' "$@" || status=$?
   count_cases "end-to-end tests ($kind)" "$status" "$tree/e2e.xml"
-  check "no reports ($kind)" test -z "$(find "$tree/reports" -type f -printf '%p\n' | tee /dev/stderr)"
+  check "no reports ($kind)" is_empty "$tree/reports"
 }
 
 # sanitize [address|thread] [PYTEST ARGUMENT...]

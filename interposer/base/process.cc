@@ -1,6 +1,7 @@
 #include "interposer/base/process.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 
 #include <atomic>
@@ -37,7 +38,9 @@ bool Inert() {
   if (now == Mode::kUnknown) [[unlikely]] {
     const char* variable = std::getenv("WEIR_DISABLE");
     const std::string_view value = variable != nullptr ? variable : "";
-    mode.compare_exchange_strong(now, value.empty() || value == "0" ? Mode::kActive : Mode::kInert);
+    // /etc/ld.so.preload reaches setuid programs too, whose environment is their caller's.
+    const bool active = (value.empty() || value == "0") && getauxval(AT_SECURE) == 0;
+    mode.compare_exchange_strong(now, active ? Mode::kActive : Mode::kInert);
     now = mode.load();
   }
   return now == Mode::kInert;

@@ -10,8 +10,9 @@
 
 namespace weir {
 
-// True when hooks must only forward: under WEIR_DISABLE=1, in a child forked after the process
-// joined (it has none of weir's threads, and any lock may be taken), and once the process exits.
+// True when hooks must only forward: under WEIR_DISABLE=1, in a setuid program, in a child forked
+// after the process joined (it has none of weir's threads, and any lock may be taken), and once the
+// process exits.
 bool Inert();
 void BecomeInert();
 
