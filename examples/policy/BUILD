@@ -1,0 +1,10 @@
+load("//tools:install.bzl", "install")
+
+install(
+    name = "install",
+    files = {
+        "shortest_first.py": "share/weir/policy",
+        "//proto/lab:policy_kit": "share/weir/policy",
+    },
+    visibility = ["//scheduler/sim:__pkg__"],
+)

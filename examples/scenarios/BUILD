@@ -1,0 +1,12 @@
+load("//tools:install.bzl", "install")
+
+filegroup(
+    name = "scenarios",
+    srcs = glob(["*.toml"]),
+)
+
+install(
+    name = "install",
+    files = {":scenarios": "share/weir/scenarios"},
+    visibility = ["//scheduler/sim:__pkg__"],
+)

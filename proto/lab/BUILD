@@ -1,0 +1,41 @@
+load("//tools:rules.bzl", "weir_proto")
+
+package(default_visibility = ["//scheduler:__subpackages__"])
+
+weir_proto(
+    name = "policy",
+    src = "policy.proto",
+)
+
+weir_proto(
+    name = "policy_service",
+    src = "policy.proto",
+    service = True,
+    deps = [":policy"],
+)
+
+weir_proto(
+    name = "record",
+    src = "record.proto",
+)
+
+# The protocol, and modules that a script in the same folder can import.
+genrule(
+    name = "python_sources",
+    srcs = ["policy.proto"],
+    outs = [
+        "policy_pb2.py",
+        "policy_pb2_grpc.py",
+    ],
+    cmd = "/usr/bin/protoc -Iproto/lab --python_out=$(RULEDIR) --grpc_out=$(RULEDIR) " +
+          "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin $<",
+)
+
+filegroup(
+    name = "policy_kit",
+    srcs = [
+        "policy.proto",
+        ":python_sources",
+    ],
+    visibility = ["//examples/policy:__pkg__"],
+)

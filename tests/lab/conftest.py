@@ -1,0 +1,9 @@
+import pytest
+
+from tests.opencl import drivers
+
+
+@pytest.fixture
+def pocl(node):
+    node.env |= drivers.pocl(node.folder, drivers.pocl_library("system"))
+    return node
