@@ -20,12 +20,18 @@ absl::Time MonotonicNow() {
   return absl::TimeFromTimespec(now);
 }
 
+absl::Duration ThreadTime() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return absl::DurationFromTimespec(used);
+}
+
 absl::Status SystemError(const std::string& what) {
   const int cause = errno;
   return {absl::ErrnoToStatusCode(cause), absl::StrCat(what, ": ", std::strerror(cause))};
 }
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return SystemError("cannot read " + path);
   std::string content;
@@ -33,6 +39,9 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   while (const ssize_t size = read(file.get(), block, sizeof block)) {
     if (size < 0) return SystemError("cannot read " + path);
     content.append(block, size);
+    if (content.size() > most) {
+      return absl::InvalidArgumentError(absl::StrCat(path, " is larger than ", most >> 10, " KiB"));
+    }
   }
   return content;
 }

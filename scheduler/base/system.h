@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <string>
 #include <utility>
 
@@ -38,10 +39,13 @@ class Fd {
 // CLOCK_MONOTONIC, counted from the epoch.
 absl::Time MonotonicNow();
 
+// The processor time that this thread has used.
+absl::Duration ThreadTime();
+
 // "`what`: the cause in errno".
 absl::Status SystemError(const std::string& what);
 
-absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most = SIZE_MAX);
 
 // Writes "weir: `message`" as one line on stderr. The message may hold untrusted text.
 void Say(absl::string_view message);

@@ -19,6 +19,7 @@ weir_library(
     deps = [
         "//proto:control",
         "//scheduler/base:system",
+        "//scheduler/server:wire",
         "//third_party:grpc",
     ],
 )

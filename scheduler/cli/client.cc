@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "scheduler/base/system.h"
+#include "scheduler/server/wire.h"
 
 namespace weir {
 
@@ -18,6 +19,9 @@ using google::protobuf::Message;
 // Returns Cancelled if `each` or `stop` ended it.
 absl::Status Converse(const char* method, const Message& request, Message& reply,
                       const std::function<bool()>& each, const std::function<bool()>& stop) {
+  if (request.ByteSizeLong() > kLargestMessage) {
+    return absl::InvalidArgumentError("the arguments are too long: the daemon takes 64 KiB");
+  }
   const std::string path = SocketPath();
   absl::StatusOr<Fd> socket = Connect(path);
   if (!socket.ok()) return absl::UnavailableError(socket.status().message());
@@ -62,7 +66,8 @@ absl::Status Converse(const char* method, const Message& request, Message& reply
   if (status.ok()) return absl::OkStatus();
   if (cancelled) return absl::CancelledError();
   if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
-    return absl::UnavailableError(absl::StrCat("no daemon answers at ", path));
+    return absl::UnavailableError(absl::StrCat("no daemon answers at ", path,
+                                               ": it has ended, or this user is over its limits"));
   }
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }

@@ -31,7 +31,9 @@ absl::Status Release(pid_t pid);
 // With `reset`, earlier overrides are dropped first.
 absl::Status Set(pid_t pid, Claim terms, bool reset);
 // Prints the policy in force or, given a name, switches to it.
-absl::Status ChoosePolicy(const std::string& name);
+// With `reset` it goes back to the config's.
+absl::Status ChoosePolicy(const std::string& name, bool reset);
+absl::Status Reload();
 
 }  // namespace weir
 

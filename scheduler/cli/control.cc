@@ -56,13 +56,19 @@ absl::Status Set(pid_t pid, Claim terms, bool reset) {
   return CallDaemon("Set", request, done);
 }
 
-absl::Status ChoosePolicy(const std::string& name) {
+absl::Status ChoosePolicy(const std::string& name, bool reset) {
   proto::PolicyRequest request;
+  request.set_reset(reset);
   request.set_name(name);
   proto::PolicyReply reply;
   absl::Status status = CallDaemon("Policy", request, reply);
   if (status.ok()) std::puts(Printable(reply.name()).c_str());
   return status;
+}
+
+absl::Status Reload() {
+  proto::Done done;
+  return CallDaemon("Reload", proto::ReloadRequest(), done, absl::Minutes(1));
 }
 
 }  // namespace weir

@@ -25,7 +25,7 @@ absl::StatusOr<std::string> PreloadablePath(const fs::path& library) {
   if (!S_ISDIR(found.st_mode) || found.st_uid != geteuid() || (found.st_mode & 022) != 0) {
     return absl::PermissionDeniedError(folder + " is not this user's own folder");
   }
-  const std::string link = absl::StrCat(folder, "/libweir-", absl::Hex(hash_value(library)), ".so");
+  std::string link = absl::StrCat(folder, "/libweir-", absl::Hex(hash_value(library)), ".so");
   if (symlink(library.c_str(), link.c_str()) != 0 && errno != EEXIST) {
     return SystemError("cannot make " + link);
   }

@@ -70,6 +70,10 @@ DaemonOptions& AddDaemon(CLI::App& app) {
   auto [command, options] =
       AddCommand<DaemonOptions>(app, "daemon", "Run the scheduler, in the foreground", RunDaemon);
   options.socket = SocketPath();
+  command.add_option("--config", options.config, "Instead of /etc/weir/weir.toml")
+      ->type_name("FILE")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  command.add_flag("--check", options.check, "Only check the config, and exit");
   command.add_option("--policy", options.policy, "The policy to start with")->type_name("NAME");
   command.add_option("--floor", options.floor, "The device time that a starving tier still gets")
       ->type_name("2%");
@@ -131,9 +135,15 @@ void AddSet(CLI::App& app) {
 }
 
 void AddPolicy(CLI::App& app) {
-  auto [command, name] =
-      AddCommand<std::string>(app, "policy", "Show the policy, or switch to another", ChoosePolicy);
-  command.add_option("NAME", name, "The policy to switch to");
+  struct Options {
+    std::string name;
+    bool reset = false;
+  };
+  auto [command, options] = AddCommand<Options>(
+      app, "policy", "Show the policy, or switch to another",
+      [](const Options& given) { return ChoosePolicy(given.name, given.reset); });
+  command.add_flag("--reset", options.reset, "Go back to the config's policies")
+      ->excludes(command.add_option("NAME", options.name, "The policy to switch to"));
   command.footer(ListPolicies());
 }
 
@@ -198,6 +208,11 @@ class AppCommandLine final : public CommandLine {
 int Main(std::vector<std::string> words) {
   for (const auto& [name, help] : kPrograms) {
     if (words.empty() || words[0] != name) continue;
+    const absl::Status ready = words[0] == "profile" ? PreloadInterposer() : absl::OkStatus();
+    if (!ready.ok()) {
+      Say(ready.message());
+      return kFailed;
+    }
     words[0] = InstalledFile("weir-" + words[0]);
     Exec(words);
   }
@@ -217,6 +232,7 @@ int Main(std::vector<std::string> words) {
   AddHold(app);
   AddRelease(app);
   AddPolicy(app);
+  command_line.AddCommand("reload", "Have the daemon read its config again", Reload);
   for (const Extension::Define define : Extension::All()) define(command_line);
   for (const auto& [name, help] : kPrograms) app.add_subcommand(name, help);
 

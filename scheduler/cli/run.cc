@@ -84,6 +84,7 @@ absl::Status Run(const RunOptions& options) {
   absl::Status status = CallDaemon("Check", request, reply, kCheckLimit);
   if (absl::IsInvalidArgument(status) || absl::IsPermissionDenied(status)) return status;
   if (!status.ok()) Say(absl::StrCat(status.message(), "; running unscheduled until one answers"));
+  if (!reply.note().empty()) Say(reply.note());
 
   // Frameworks ask for the device's memory before they join, and so before any grant.
   const uint64_t memory = status.ok() ? reply.memory_bytes() : terms->memory;

@@ -28,6 +28,8 @@ void MergeTerms(Seat& seat) {
   Contender& view = seat.view;
   const Entitlement& first = seat.tenants.front()->entitlement;
   view.terms = first.terms;
+  seat.owner = first.owner;
+  seat.owners_weight = first.owners_weight;
   view.nice = first.nice;
   view.highest_priority = first.highest_priority;
   for (const Tenant* tenant : std::span(seat.tenants).subspan(1)) {
@@ -36,6 +38,7 @@ void MergeTerms(Seat& seat) {
     view.terms.weight = std::max(view.terms.weight, other.terms.weight);
     view.terms.cap = std::min(view.terms.cap, other.terms.cap);
     view.terms.deadline = std::min(view.terms.deadline, other.terms.deadline);
+    seat.owners_weight = std::max(seat.owners_weight, other.owners_weight);
     view.nice = std::min(view.nice, other.nice);
     view.highest_priority = std::max(view.highest_priority, other.highest_priority);
   }
@@ -69,9 +72,12 @@ void ObserveSeat(Moment& moment, Seat& seat) {
   bool new_request = false;
   view.due = absl::InfiniteFuture();
   seat.can_slice = true;
+  seat.active = 0;
+  const absl::Time lately = moment.now - moment.tuning.crowding;
   for (Tenant* tenant : seat.tenants) {
     ObserveTenant(moment, *tenant);
     view.busy |= tenant->busy;
+    seat.active += tenant->busy_at > lately;
     seat.can_slice &= tenant->report.can_slice;
     new_request |= std::exchange(tenant->new_request, false);
     if (tenant->busy) view.due = std::min(view.due, tenant->request_due);

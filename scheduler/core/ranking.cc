@@ -43,12 +43,51 @@ Decision Ask(Device& device, const Snapshot& snapshot) {
   return device.policy.decide(snapshot);
 }
 
-// Equal peers are left to the driver. Unequal or capped ones need slices by weight, or turns.
-void ShareTopTier(const Tuning& tuning, Tier tier, bool anyone_beneath) {
-  const auto [lightest, heaviest] =
-      std::ranges::minmax(tier, {}, [](const Seat* seat) { return seat->placement.weight; });
-  const double least = lightest->placement.weight;
-  const double ratio = heaviest->placement.weight / least;
+bool IsLimited(const Seat* seat) { return std::isfinite(seat->owners_weight); }
+
+// Whether owners must be kept from crowding each other out. The baseline policy meters nothing.
+bool IsContested(const Device& device, Tier tier) {
+  const auto differs = [&](const Seat* seat) { return seat->owner != tier.front()->owner; };
+  return std::ranges::any_of(tier, IsLimited) && std::ranges::any_of(tier, differs) &&
+         device.policy.name != "none";
+}
+
+// Scales each owner's weights down alike, so that their own jobs keep their proportions. Idle jobs
+// take nothing from the rest.
+void LimitOwners(Device& device, Tier tier) {
+  std::vector<Seat*>& seats = device.by_owner;
+  seats.clear();
+  std::ranges::copy_if(tier, std::back_inserter(seats), IsLimited);
+  std::ranges::stable_sort(seats, {}, &Seat::owner);
+  for (auto first = seats.begin(); first != seats.end();) {
+    const Tier own =
+        std::ranges::equal_range(first, seats.end(), (*first)->owner, {}, &Seat::owner);
+    first += std::ssize(own);
+    double most = 0;
+    double active = 0;
+    for (const Seat* seat : own) {
+      most = std::max(most, seat->owners_weight);
+      if (seat->active > 0) active += seat->placement.weight;
+    }
+    for (Seat* seat : own) {
+      double& weight = seat->placement.weight;
+      weight =
+          std::max(std::min(active > most ? weight / active * most : weight, most), kLeastWeight);
+    }
+  }
+}
+
+// Equal peers are left to the driver. Unequal or capped ones need slices by weight, or turns. The
+// driver shares by process, so between owners a job of many processes counts as many lighter peers.
+void ShareTopTier(const Tuning& tuning, Tier tier, bool anyone_beneath, bool contested) {
+  double least = HUGE_VAL;
+  double most = 0;
+  for (const Seat* seat : tier) {
+    const int processes = contested && IsLimited(seat) ? std::max(seat->active, 1) : 1;
+    least = std::min(least, seat->placement.weight / processes);
+    most = std::max(most, seat->placement.weight / processes);
+  }
+  const double ratio = most / least;
   const bool metered = ratio > 1 || (tier.size() > 1 && std::ranges::any_of(tier, &Seat::capped));
   const absl::Duration unit = std::min(tuning.peer_slice, tuning.longest_peer_slice / ratio);
   const bool slices_serve = unit >= tuning.shortest_peer_slice;
@@ -103,7 +142,9 @@ void Rank(Moment& moment, Device& device) {
       seat->takes_turns = number > 0;
       seat->watched = someone_waits || seat->capped() || (contended && decision.reads_bursts);
     }
-    if (number == 0) ShareTopTier(moment.tuning, tier, lowest > 0);
+    const bool contested = IsContested(device, tier);
+    if (contested) LimitOwners(device, tier);
+    if (number == 0) ShareTopTier(moment.tuning, tier, lowest > 0, contested);
   });
 }
 

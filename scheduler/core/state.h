@@ -70,6 +70,10 @@ struct Seat {
   // What the policy sees. It holds the seat's terms, and whether it is busy.
   Contender view;
   bool can_slice = false;
+  uint32_t owner = 0;
+  double owners_weight = 0;
+  // Its tenants that have lately been busy.
+  int active = 0;
 
   Placement placement;
   // Zero is the top tier.
@@ -157,6 +161,7 @@ struct Device {
   std::string failure;
   // Kept between decisions for its capacity.
   std::vector<Contender> contenders;
+  std::vector<Seat*> by_owner;
 
   absl::Time accounted_at;
   absl::Time renew_at = absl::InfiniteFuture();

@@ -4,6 +4,7 @@
 #define WEIR_SCHEDULER_CORE_TYPES_H_
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 
@@ -23,6 +24,9 @@ struct Entitlement {
   int highest_priority = kHighestPriority;
   // By an operator. It holds the tenant's whole job.
   bool held = false;
+  // Beside another owner's jobs, those of its owner in one tier weigh at most this much together.
+  uint32_t owner = 0;
+  double owners_weight = std::numeric_limits<double>::infinity();
 
   bool operator==(const Entitlement&) const = default;
 };

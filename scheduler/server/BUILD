@@ -23,9 +23,27 @@ weir_library(
     name = "listener",
     srcs = ["listener.cc"],
     hdrs = ["listener.h"],
+    linkopts = ["-Wl,--wrap=recvmsg"],
     deps = [
+        ":access",
+        ":limits",
         ":loop",
-        ":peer",
+    ],
+)
+
+weir_library(
+    name = "limits",
+    srcs = [
+        "frames.cc",
+        "quotas.cc",
+    ],
+    hdrs = [
+        "frames.h",
+        "quotas.h",
+    ],
+    deps = [
+        ":wire",
+        "//scheduler/config",
     ],
 )
 
@@ -35,7 +53,7 @@ weir_library(
     hdrs = ["access.h"],
     deps = [
         ":peer",
-        "//scheduler/base:claim",
+        "//scheduler/config",
     ],
 )
 
@@ -80,6 +98,7 @@ weir_library(
     name = "node",
     srcs = [
         "node.cc",
+        "node_config.cc",
         "node_control.cc",
         "node_status.cc",
     ],
@@ -87,6 +106,7 @@ weir_library(
     deps = [
         ":access",
         ":host",
+        ":limits",
         ":overrides",
         ":wire",
         "//proto:control",
@@ -98,8 +118,12 @@ weir_library(
     name = "daemon",
     srcs = [
         "daemon.cc",
+        "reloader.cc",
+        "reloader.h",
         "rpc.cc",
         "rpc.h",
+        "systemd.cc",
+        "systemd.h",
     ],
     hdrs = ["daemon.h"],
     deps = [

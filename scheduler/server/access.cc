@@ -1,61 +1,184 @@
 #include "scheduler/server/access.h"
 
-#include <grp.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 
 namespace weir {
+namespace {
 
-Access::Access()
-    : classes_{{"realtime", {.priority = kRealtimePriority}},
-               {"normal", {.priority = kNormalPriority}},
-               {"background", {.priority = kBackgroundPriority}}} {
-  // Only here, since a look-up may wait on a directory service.
-  if (const group* admins = getgrnam("weir")) admin_group_ = admins->gr_gid;
+// systemd writes the dashes of a pod's UID as underscores, and those of other names as \x2d.
+std::vector<std::string> Steps(const std::string& path) {
+  return absl::StrSplit(absl::StrReplaceAll(path, {{"\\x2d", "_"}, {"-", "_"}}), '/',
+                        absl::SkipEmpty());
+}
+
+bool Globs(const std::string& pattern, const std::string& name) {
+  return name != ".." && fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+bool InCgroups(const Peer& peer, const std::vector<std::string>& patterns) {
+  static const std::vector<std::string> daemons_own = CgroupsOf(getpid());
+  return patterns.empty() || (std::ranges::count(patterns, ".") > 0 && peer.cgroups == daemons_own) ||
+         std::ranges::find_first_of(patterns, peer.cgroups, MatchesCgroup) != patterns.end();
+}
+
+bool Covers(const Rule& rule, const Peer& peer) {
+  return (rule.users.empty() || std::ranges::count(rule.users, peer.uid) > 0) &&
+         (rule.groups.empty() ||
+          std::ranges::find_first_of(rule.groups, peer.groups) != rule.groups.end()) &&
+         InCgroups(peer, rule.cgroups);
+}
+
+bool FitsMemory(const Terms& terms, const Terms& most) {
+  return most.memory == 0 || (terms.memory != 0 && terms.memory <= most.memory);
+}
+
+bool Fits(const Terms& terms, const Terms& most) {
+  return terms.priority <= most.priority && terms.cap <= most.cap && FitsMemory(terms, most);
+}
+
+// Drops a cap or memory limit that is looser than the class's.
+void Confine(Claim& claim, const Terms& most) {
+  const Terms terms = ApplyClaim(claim, most).value_or(most);
+  if (terms.cap > most.cap) claim.erase("cap");
+  if (!FitsMemory(terms, most)) claim.erase("memory");
+}
+
+}  // namespace
+
+bool MatchesCgroup(const std::string& pattern, const std::string& path) {
+  const std::vector<std::string> wanted = Steps(pattern);
+  const std::vector<std::string> steps = Steps(path);
+  for (auto step = steps.begin(); steps.end() - step >= std::ssize(wanted); ++step) {
+    if (std::equal(wanted.begin(), wanted.end(), step, Globs)) return true;
+    // Beneath their own service manager, users name cgroups as they please.
+    if (pattern.starts_with('/') || Globs("user@*.service", *step)) break;
+  }
+  return false;
+}
+
+bool Access::HasAdminIds(const Peer& peer) const {
+  return peer.uid == 0 || peer.uid == geteuid() ||
+         (config_.admin_group && std::ranges::count(peer.groups, *config_.admin_group) > 0);
 }
 
 bool Access::IsAdmin(const Peer& peer) const {
-  return peer.uid == 0 || peer.uid == geteuid() ||
-         (admin_group_ && std::ranges::count(peer.groups, *admin_group_) > 0);
+  // A peer with no groups has not come through the socket: it is the daemon itself.
+  return HasAdminIds(peer) && (peer.groups.empty() || InCgroups(peer, config_.admin_cgroups));
 }
 
-int Access::HighestPriority(const Peer& peer) const {
-  return IsAdmin(peer) ? kHighestPriority : kNormalPriority;
+absl::Status Access::NeedsAdmin(const std::string& what) const {
+  return absl::PermissionDeniedError(
+      absl::StrCat(what, " needs root, the daemon's user or the group ", config_.admin_group_name,
+                   config_.admin_cgroups.empty() ? "" : ", within the config's admin_cgroup"));
+}
+
+Access::Rights Access::RightsOf(const Peer& peer) const {
+  Rights rights;
+  const auto allow = [&](const std::string& name) {
+    rights.classes.push_back(&config_.classes.at(name));
+  };
+  for (const Rule& rule : config_.rules) {
+    if (!Covers(rule, peer)) continue;
+    if (!rule.give.empty()) return {rule.give, {&config_.classes.at(rule.give)}};
+    std::ranges::for_each(rule.allow, allow);
+  }
+  allow("normal");
+  allow("background");
+  allow(config_.default_class);
+  return rights;
 }
 
 absl::StatusOr<Admission> Access::Resolve(const Claim& claim) const {
-  const std::string name = claim.contains("class") ? claim.at("class") : "normal";
-  const auto found = classes_.find(absl::AsciiStrToLower(absl::StripAsciiWhitespace(name)));
-  if (found == classes_.end()) {
-    const auto key = [](std::string* out, const auto& entry) { *out += entry.first; };
-    return absl::InvalidArgumentError(absl::StrCat("unknown class '", name, "': the classes are ",
-                                                   absl::StrJoin(classes_, ", ", key)));
-  }
-  const absl::StatusOr<Terms> terms = ApplyClaim(claim, found->second);
+  const absl::StatusOr<std::string> name =
+      claim.contains("class") ? LookUpClass(config_, claim.at("class")) : config_.default_class;
+  if (!name.ok()) return name.status();
+  const absl::StatusOr<Terms> terms = ApplyClaim(claim, config_.classes.at(*name));
   if (!terms.ok()) return terms.status();
-  return Admission{found->first, *terms};
+  return Admission{*name, {.terms = *terms}};
 }
 
-absl::StatusOr<Admission> Access::Admit(const Peer& peer, const Claim& claim) const {
+absl::Status Access::Permit(const Peer& peer, const Rights& rights, const Admission& wanted) const {
+  const Terms& terms = wanted.entitlement.terms;
+  const Terms& named = config_.classes.at(wanted.class_name);
+  const auto any = [&](auto test) { return std::ranges::any_of(rights.classes, test); };
+  std::string what;
+  if (!any([&](const Terms* own) { return Fits(named, *own) && named.weight <= own->weight; })) {
+    what = "class " + wanted.class_name;
+  } else if (any([&](const Terms* own) { return Fits(terms, *own); })) {
+    return absl::OkStatus();
+  } else if (terms.priority > named.priority) {
+    what = absl::StrCat("priority ", terms.priority);
+  } else {
+    what = absl::StrCat(terms.cap > named.cap ? "a higher cap" : "more memory", " than class ",
+                        wanted.class_name, " has");
+  }
+  return NeedsAdmin(absl::StrCat("user ", peer.uid, " may not claim ", what,
+                                 ": without a rule in the config, that"));
+}
+
+absl::StatusOr<Admission> Access::Admit(const Peer& peer, Claim claim,
+                                        const Claim& admin_terms) const {
+  const Rights rights = RightsOf(peer);
+  const bool admin = IsAdmin(peer);
+  const bool given = !rights.given.empty();
+  const Claim asked = claim;
+  if (given) {
+    if (const auto terms = ApplyClaim(claim, {}); !terms.ok()) return terms.status();
+    std::erase_if(claim, [](const auto& t) { return t.first != "cap" && t.first != "memory"; });
+    claim["class"] = rights.given;
+    Confine(claim, *rights.classes.front());
+  }
   absl::StatusOr<Admission> admission = Resolve(claim);
   if (!admission.ok()) return admission;
-  const auto refuse = [&](const std::string& what) {
-    return absl::PermissionDeniedError(
-        absl::StrCat("user ", peer.uid, " may not claim ", what,
-                     ": more than normal needs root, the daemon's user or the group weir"));
-  };
-  if (classes_.at(admission->class_name).priority > HighestPriority(peer)) {
-    return refuse("class " + admission->class_name);
+  if (!admin) {
+    if (absl::Status status = Permit(peer, rights, *admission); !status.ok()) return status;
   }
-  if (admission->terms.priority > HighestPriority(peer)) {
-    return refuse(absl::StrCat("priority ", admission->terms.priority));
+  if (given) {
+    const absl::StatusOr<Admission> own = Resolve(Overlay({{"class", rights.given}}, asked));
+    if (!own.ok() || own->class_name != rights.given ||
+        own->entitlement != admission->entitlement) {
+      admission->note = "a rule gives it class " + rights.given + ", whatever it claims";
+    }
   }
+  if (!admin_terms.empty()) {
+    // A reload may have removed the class that the admin named.
+    Claim ordered = admin_terms;
+    if (ordered.contains("class")) {
+      const absl::StatusOr<std::string> name = LookUpClass(config_, ordered.at("class"));
+      name.ok() ? Confine(claim, config_.classes.at(*name)) : void(ordered.erase("class"));
+    }
+    if (auto outcome = Resolve(Overlay(claim, ordered)); outcome.ok()) admission = outcome;
+  }
+
+  admission->given = given;
+  Entitlement& entitlement = admission->entitlement;
+  entitlement.owner = peer.uid;
+  if (admin && !given) return admission;
+  entitlement.highest_priority = -kHighestPriority;
+  double most_weight = config_.classes.at(admission->class_name).weight;
+  for (const Terms* own : rights.classes) {
+    entitlement.highest_priority = std::max(entitlement.highest_priority, own->priority);
+    if (Fits(entitlement.terms, *own)) most_weight = std::max(most_weight, own->weight);
+  }
+  if (!admin && !admin_terms.contains("weight")) entitlement.owners_weight = most_weight;
   return admission;
+}
+
+Claim Access::Salvage(const Peer& peer, const Claim& claim) const {
+  Claim kept;
+  for (const TermSpec& term : TermSpecs()) {
+    if (!claim.contains(term.name)) continue;
+    kept[term.name] = claim.at(term.name);
+    if (!Admit(peer, kept).ok()) kept.erase(term.name);
+  }
+  return kept;
 }
 
 }  // namespace weir

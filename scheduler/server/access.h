@@ -1,13 +1,15 @@
-// The classes, and who may claim and change what.
+// Who may claim and change what, by the config's classes and rules.
 
 #ifndef WEIR_SCHEDULER_SERVER_ACCESS_H_
 #define WEIR_SCHEDULER_SERVER_ACCESS_H_
 
-#include <map>
-#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "scheduler/base/claim.h"
+#include "scheduler/config/config.h"
+#include "scheduler/core/types.h"
 #include "scheduler/server/peer.h"
 
 namespace weir {
@@ -15,25 +17,47 @@ namespace weir {
 // A claim that has been checked.
 struct Admission {
   std::string class_name;
-  Terms terms;
+  Entitlement entitlement = {};
+  // A rule gave the class.
+  bool given = false;
+  // What of the claim was set aside, and why.
+  std::string note = {};
 };
+
+// Whether the cgroup at `path` is one that `pattern` names, or lies beneath one.
+bool MatchesCgroup(const std::string& pattern, const std::string& path);
 
 class Access {
  public:
-  Access();
+  explicit Access(Config config) : config_(std::move(config)) {}
+  const Config& config() const { return config_; }
 
-  // Root, the daemon's own user, or a member of the group `weir`.
+  // Root, the daemon's own user, or a member of the admins' group.
+  bool HasAdminIds(const Peer& peer) const;
+  // That, in a cgroup where admins may be.
   bool IsAdmin(const Peer& peer) const;
-  int HighestPriority(const Peer& peer) const;
+  // "`what` needs root, ...".
+  absl::Status NeedsAdmin(const std::string& what) const;
 
-  // The terms that a claim stands for, whoever makes it. An empty claim never fails.
-  absl::StatusOr<Admission> Resolve(const Claim& claim) const;
-  // The same, if `peer` may claim them.
-  absl::StatusOr<Admission> Admit(const Peer& peer, const Claim& claim) const;
+  // What `peer` gets for the claim, if it may make it. An empty claim never fails.
+  // `admin_terms` go on top, and need no permission.
+  absl::StatusOr<Admission> Admit(const Peer& peer, Claim claim,
+                                  const Claim& admin_terms = {}) const;
+  // As much of the claim as `peer` may make.
+  Claim Salvage(const Peer& peer, const Claim& claim) const;
 
  private:
-  std::map<std::string, Terms> classes_;
-  std::optional<gid_t> admin_group_;
+  struct Rights {
+    // Empty unless a rule gives one.
+    std::string given;
+    std::vector<const Terms*> classes;
+  };
+
+  Rights RightsOf(const Peer& peer) const;
+  absl::StatusOr<Admission> Resolve(const Claim& claim) const;
+  absl::Status Permit(const Peer& peer, const Rights& rights, const Admission& wanted) const;
+
+  Config config_;
 };
 
 }  // namespace weir

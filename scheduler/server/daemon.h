@@ -15,14 +15,18 @@ class Host;
 
 struct DaemonOptions {
   std::string socket;
-  // Empty: the one that an operator last chose, or else the default.
+  // Empty: the default path.
+  std::string config;
+  // Only check the config.
+  bool check = false;
+  // As typed. Each that is not empty takes the place of the config's.
   std::string policy;
-  // As typed. Empty: the default.
   std::string floor;
   std::vector<std::function<absl::Status(Host&)>> extensions;
 };
 
-// Returns only if it cannot start. SIGTERM and SIGINT end the process, with status 0.
+// Returns only from a check, or if it cannot start. SIGTERM and SIGINT end the process, with status
+// 0.
 absl::Status RunDaemon(const DaemonOptions& options);
 
 }  // namespace weir

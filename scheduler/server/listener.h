@@ -5,10 +5,15 @@
 
 #include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <string>
+#include <string_view>
 
+#include "scheduler/server/access.h"
+#include "scheduler/server/frames.h"
 #include "scheduler/server/loop.h"
-#include "scheduler/server/peer.h"
+#include "scheduler/server/quotas.h"
 
 namespace weir {
 
@@ -20,27 +25,43 @@ absl::StatusOr<Fd> Listen(const std::string& path);
 // the next user's. So the numbers given to gRPC go round a range of thousands.
 class Listener {
  public:
-  // `adopt` takes over each new connection's descriptor.
-  Listener(Loop& loop, Fd socket, std::function<void(int)> adopt);
-
-  // Null once the connection that was adopted under this number has ended.
-  const Peer* Find(int number) const;
-
- private:
   struct Connection {
     Peer peer;
+    bool admin = false;
+    // Under the listener's own lock.
+    FrameReader frames;
     std::optional<Loop::Watch> hangup;
   };
 
+  // `adopt` takes over each new connection's descriptor. A process has at most one listener, which
+  // lives until it ends.
+  Listener(Loop& loop, Fd socket, const Access& access, Quotas& quotas,
+           std::function<void(int)> adopt);
+
+  // Null once the connection that was adopted under this number has ended.
+  std::shared_ptr<Connection> Find(int number) const;
+  void CallEnded(Connection& connection);
+
+  // From any thread, with what it has just read from a descriptor. False if that is a connection
+  // which must end.
+  bool Inspect(int number, std::string_view bytes);
+
+ private:
   void Accept();
+  bool Admit(int socket, Connection& connection);
+  void Drop(int number);
   // A duplicate under the next free number of the range.
   Fd Renumber(int socket);
 
   Loop& loop_;
+  const Access& access_;
+  Quotas& quotas_;
   std::function<void(int)> adopt_;
   Loop::Watch socket_;
-  std::map<int, Connection> connections_;
-  int first_number_;
+  // Taken after the loop's lock. Changing `connections_` needs both, and reading it either.
+  std::mutex mutex_;
+  std::map<int, std::shared_ptr<Connection>> connections_;
+  const int first_number_;
   int next_number_;
 };
 

@@ -12,12 +12,14 @@ namespace weir {
 namespace {
 
 constexpr int kMostUnknownCalls = 16;
+constexpr size_t kDecisionsKept = 1 << 16;
 constexpr absl::Duration kNicePoll = absl::Seconds(1);
 
 std::string JobKey(const Peer& peer, const std::string& name, TenantId id) {
-  if (!name.empty()) return absl::StrCat("user ", peer.uid, " ", name);
-  if (peer.process.pid == 0) return absl::StrCat("tenant ", id);
-  return absl::StrCat("process ", peer.process.pid, " ", peer.process.start_time);
+  const auto [pid, start_time] = peer.process;
+  if (!name.empty()) return absl::StrCat(JobPrefix(peer.uid), "job ", name);
+  if (pid == 0) return absl::StrCat(JobPrefix(peer.uid), "tenant ", id);
+  return absl::StrCat(JobPrefix(peer.uid), "process ", pid, " ", start_time);
 }
 
 void Keep(const proto::Report& report, proto::Report& kept) {
@@ -37,14 +39,15 @@ void Keep(const proto::Report& report, proto::Report& kept) {
 
 }  // namespace
 
-Node::Node(Loop& loop, Overrides overrides, const Tuning& tuning, Policy policy)
+std::string JobPrefix(uid_t user) { return absl::StrCat("user ", user, " "); }
+
+Node::Node(Loop& loop, Overrides overrides, Config config, std::function<absl::Time()> clock)
     : loop_(loop),
+      clock_(std::move(clock)),
       timer_(loop, [this] { Settle(); }),
       nice_timer_(loop, [this] { PollNiceValues(); }),
-      policy_(std::move(policy)),
-      overrides_(std::move(overrides)),
-      core_(tuning) {
-  ApplyPolicies();
+      overrides_(std::move(overrides)) {
+  Configure(std::move(config));
   ServeTenants();
   ServeControl();
 }
@@ -67,6 +70,14 @@ void Node::ServeTenants() {
 
 TenantId Node::Join(const std::shared_ptr<Call>& call, const proto::Hello& hello) {
   const Peer& peer = call->peer;
+  const absl::Status room = quotas_.MayTake(clock_(), peer.uid, call->admin, Quotas::kTenants);
+  // Opened first, so that it is of the process that is then found alive.
+  Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, peer.process.pid, 0)));
+  if (!room.ok() || (peer.process.pid != 0 && !IsAlive(peer.process))) {
+    call->Finish(room.ok() ? absl::NotFoundError("the process that connected has ended") : room);
+    return 0;
+  }
+  quotas_.Take(peer.uid, Quotas::kTenants, 1);
   const TenantId id = ++last_id_;
   Tenant& tenant = tenants_[id];
   tenant.id = id;
@@ -77,19 +88,19 @@ TenantId Node::Join(const std::shared_ptr<Call>& call, const proto::Hello& hello
   tenant.device = Clip(hello.device_id());
   tenant.device_name = Clip(hello.device_name());
   tenant.job_name = Clip(hello.job());
-  tenant.job = JobKey(peer, tenant.job_name, id);
-  Reclaim(tenant, Decode(hello.terms()));
+  tenant.job = overrides_.BoundJob(peer.process).value_or(JobKey(peer, tenant.job_name, id));
+  tenant.wanted = Decode(hello.terms());
 
   // The stream alone would not tell of a death while a forked child keeps the socket open.
-  if (Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, peer.process.pid, 0))); pidfd) {
+  if (pidfd) {
     tenant.death.emplace(loop_, std::move(pidfd), EPOLLIN, [this, id, call] {
       call->Cancel();
       Leave(id);
     });
   }
   overrides_.Enter(tenant.job, peer.process);
-  nice_timer_.WakeBy(MonotonicNow() + kNicePoll);
-  core_.Join(MonotonicNow(), id, tenant.device, tenant.job, {});
+  nice_timer_.WakeBy(clock_() + kNicePoll);
+  core_.Join(clock_(), id, tenant.device, tenant.job, {});
   Readmit(id);
   Settle();
   return id;
@@ -99,13 +110,16 @@ void Node::Hear(TenantId id, const proto::TenantMessage& message) {
   const auto found = tenants_.find(id);
   if (found == tenants_.end()) return;
   if (message.has_report()) {
-    const absl::Time now = MonotonicNow();
-    core_.Hear(now, id, Decode(message.report()));
+    const absl::Time now = clock_();
+    Report report = Decode(message.report());
+    // Its class's deadline counts, not one that it names.
+    if (found->second.given && report.request) report.request->remaining.reset();
+    core_.Hear(now, id, report);
     Notify(&Observer::Heard, now, found->second, message.report());
     Settle();
     Keep(message.report(), found->second.report);
   } else if (message.has_reclaim()) {
-    Reclaim(found->second, Decode(message.reclaim().terms()));
+    found->second.wanted = Decode(message.reclaim().terms());
     Readmit(id);
     Settle();
   }
@@ -114,42 +128,40 @@ void Node::Hear(TenantId id, const proto::TenantMessage& message) {
 void Node::Leave(TenantId id) {
   const auto found = tenants_.find(id);
   if (found == tenants_.end()) return;
-  const absl::Time now = MonotonicNow();
+  const absl::Time now = clock_();
+  if (!observers_.empty()) core_.Tally(now);
+  quotas_.Take(found->second.peer.uid, Quotas::kTenants, -1);
   Notify(&Observer::Left, now, found->second);
   tenants_.erase(found);
   core_.Leave(now, id);
   Settle();
 }
 
-void Node::Reclaim(Tenant& tenant, Claim claim) const {
-  const absl::Status status = access_.Admit(tenant.peer, claim).status();
-  tenant.refusal = std::string(status.message());
-  if (status.ok()) tenant.claim = std::move(claim);
-}
-
 void Node::Readmit(TenantId id) {
   Tenant& tenant = tenants_.at(id);
-  const Override order = overrides_.Find(tenant.job);
-  // Each layer counts only if the whole is valid. What the owner has set is checked for each
-  // tenant, since the processes of one user can be in different groups.
-  Claim claim;
-  for (const Claim* layer : {&std::as_const(tenant.claim), &order.terms}) {
-    Claim layered = Overlay(claim, *layer);
-    if (access_.Admit(tenant.peer, layered).ok()) claim = std::move(layered);
-  }
-  absl::StatusOr<Admission> admission = access_.Resolve(Overlay(claim, order.admin_terms));
-  if (!admission.ok()) admission = access_.Resolve(claim);
+  const absl::StatusOr<Admission> own = access_.Admit(tenant.peer, tenant.wanted);
+  tenant.refusal = own.ok() ? own->note : std::string(own.status().message());
+  const bool first = tenant.class_name.empty();
+  tenant.claim =
+      own.ok() ? tenant.wanted : access_.Salvage(tenant.peer, first ? tenant.wanted : tenant.claim);
 
-  const Entitlement entitlement{.terms = admission->terms,
-                                .nice = NiceValue(tenant.peer.process.pid),
-                                .highest_priority = access_.HighestPriority(tenant.peer),
-                                .held = order.held};
+  // What the owner has set is checked for each tenant, since the processes of one user can be in
+  // different groups and cgroups.
+  const Override order = overrides_.Find(tenant.job);
+  absl::StatusOr<Admission> admission =
+      access_.Admit(tenant.peer, Overlay(tenant.claim, order.terms), order.admin_terms);
+  if (!admission.ok()) admission = access_.Admit(tenant.peer, tenant.claim, order.admin_terms);
+
+  tenant.given = admission->given;
+  Entitlement entitlement = admission->entitlement;
+  entitlement.nice = NiceValue(tenant.peer.process.pid);
+  entitlement.held = order.held;
   if (tenant.class_name == admission->class_name && tenant.entitlement == entitlement) return;
-  const auto event = tenant.class_name.empty() ? &Observer::Joined : &Observer::Changed;
+  const auto event = first ? &Observer::Joined : &Observer::Changed;
   tenant.class_name = admission->class_name;
   tenant.entitlement = entitlement;
   core_.Entitle(id, entitlement);
-  Notify(event, MonotonicNow(), tenant);
+  Notify(event, clock_(), tenant);
 }
 
 void Node::PollNiceValues() {
@@ -157,15 +169,17 @@ void Node::PollNiceValues() {
     if (tenant.entitlement.nice != NiceValue(tenant.peer.process.pid)) Readmit(id);
   }
   Settle();
-  if (!tenants_.empty()) nice_timer_.WakeBy(MonotonicNow() + kNicePoll);
+  if (!tenants_.empty()) nice_timer_.WakeBy(clock_() + kNicePoll);
 }
 
 void Node::Settle() {
-  const absl::Time now = MonotonicNow();
+  const absl::Time now = clock_();
   if (core_.next_wake() <= now) {
     const std::vector<Delivery> deliveries = core_.Advance(now);
-    const absl::Duration took = MonotonicNow() - now;
+    const absl::Duration took = clock_() - now;
     for (const Delivery& delivery : deliveries) Send(delivery.tenant, delivery.grant);
+    decision_times_.push_back(absl::ToInt64Nanoseconds(std::min(took, absl::Seconds(1))));
+    if (decision_times_.size() > kDecisionsKept) decision_times_.pop_front();
     std::erase(observers_, nullptr);
     if (!observers_.empty()) {
       for (const Delivery& delivery : deliveries) {
@@ -191,7 +205,7 @@ void Node::WantPromptReports(bool wanted) {
 
 void Node::AddObserver(Observer& observer) {
   observers_.push_back(&observer);
-  const absl::Time now = MonotonicNow();
+  const absl::Time now = clock_();
   for (const auto& [id, tenant] : tenants_) {
     const Standing standing = core_.Inspect(id);
     observer.Joined(now, tenant);

@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "scheduler/server/node.h"
 #include "scheduler/server/wire.h"
 
@@ -10,7 +9,9 @@ namespace weir {
 namespace {
 
 constexpr absl::Duration kLongestHoldWait = absl::Minutes(10);
-constexpr size_t kMostPendingHolds = 1024;
+// For a user who is not an admin.
+constexpr int kMostPendingHolds = 64;
+constexpr int kMostOverrides = 256;
 
 }  // namespace
 
@@ -27,6 +28,7 @@ void Node::ServeControl() {
   route("Check", &Node::Check);
   route("Release", &Node::Release);
   route("Set", &Node::Set);
+  route("TakeTimings", &Node::Timings);
   route("Policy", &Node::SwitchPolicy);
   router_.Unary<proto::StatusRequest, proto::NodeStatus>(
       service + "Status", [this](const Call& call, const auto&) { return Status(call.peer); });
@@ -38,7 +40,8 @@ absl::StatusOr<proto::CheckReply> Node::Check(const Peer& peer,
   const absl::StatusOr<Admission> admission = access_.Admit(peer, Decode(request.terms()));
   if (!admission.ok()) return admission.status();
   proto::CheckReply reply;
-  reply.set_memory_bytes(admission->terms.memory);
+  reply.set_memory_bytes(admission->entitlement.terms.memory);
+  reply.set_note(admission->note);
   return reply;
 }
 
@@ -53,15 +56,17 @@ absl::StatusOr<Node::Selection> Node::Select(const Peer& peer, const proto::Targ
   };
   auto found = std::ranges::find_if(tenants_, is_process);
   if (found == tenants_.end()) found = std::ranges::find_if(tenants_, was_started_by);
-  const std::optional<ProcessInfo> process = InspectProcess(pid);
-  if (found == tenants_.end() || !process) {
+  // Where /proc hides the process, its pid alone must do.
+  const ProcessId process = InspectProcess(pid).value_or(ProcessInfo{{pid}}).id;
+  const bool exists = IsAlive(process);
+  if (found == tenants_.end() || !exists) {
     return absl::NotFoundError(absl::StrCat(
-        "process ", pid, process ? " is not a tenant: see weir status" : " does not exist"));
+        "process ", pid, exists ? " is not a tenant: see weir status" : " does not exist"));
   }
   if (found->second.peer.uid != peer.uid && !access_.IsAdmin(peer)) {
     return absl::PermissionDeniedError(absl::StrCat("process ", pid, " belongs to another user"));
   }
-  Selection selection{.job = found->second.job, .tenants = {}, .processes = {process->id}};
+  Selection selection{.job = found->second.job, .tenants = {}, .processes = {process}};
   for (const auto& [id, tenant] : tenants_) {
     if (tenant.job != selection.job) continue;
     selection.tenants.insert(id);
@@ -70,7 +75,12 @@ absl::StatusOr<Node::Selection> Node::Select(const Peer& peer, const proto::Targ
   return selection;
 }
 
-absl::Status Node::Order(const Selection& selection, const Override& order) {
+absl::Status Node::Order(const Peer& peer, const Selection& selection, const Override& order) {
+  const bool adds = order != Override() && overrides_.Find(selection.job) == Override();
+  if (adds && !access_.IsAdmin(peer) && overrides_.Count(JobPrefix(peer.uid)) >= kMostOverrides) {
+    return quotas_.Refuse(clock_(), peer.uid, "overrides",
+                          absl::StrCat("has held or changed ", kMostOverrides, " running jobs"));
+  }
   absl::Status saved = overrides_.Put(selection.job, order, selection.processes);
   for (const TenantId id : selection.tenants) Readmit(id);
   Settle();
@@ -81,18 +91,23 @@ void Node::Hold(const std::shared_ptr<Call>& call, const proto::HoldRequest& req
   const Peer& peer = call->peer;
   const absl::StatusOr<Selection> selection = Select(peer, request.target());
   if (!selection.ok()) return call->Finish(selection.status());
-  if (pending_holds_.size() >= kMostPendingHolds) {
-    return call->Finish(absl::ResourceExhaustedError("too many holds are waiting to be confirmed"));
+  const auto is_own = [&](const PendingHold& hold) { return hold.call->peer.uid == peer.uid; };
+  if (!call->admin && std::ranges::count_if(pending_holds_, is_own) >= kMostPendingHolds) {
+    return call->Finish(quotas_.Refuse(clock_(), peer.uid, "holds",
+                                       absl::StrCat("waits for ", kMostPendingHolds, " holds")));
   }
   Override order = overrides_.Find(selection->job);
   order.held = true;
   order.held_by_admin = order.held_by_admin || access_.IsAdmin(peer);
-  if (const absl::Status status = Order(*selection, order); !status.ok())
+  if (absl::Status status = Order(peer, *selection, order); !status.ok())
     return call->Finish(status);
 
-  const absl::Time now = MonotonicNow();
+  const absl::Time now = clock_();
   const absl::Duration wait = std::min(absl::Milliseconds(request.timeout_ms()), kLongestHoldWait);
   pending_holds_.push_back({selection->tenants, now + wait, call});
+  call->on_end = [this, call] {
+    pending_holds_.remove_if([&](const PendingHold& hold) { return hold.call == call; });
+  };
   SettleHolds(now);
 }
 
@@ -127,8 +142,28 @@ absl::StatusOr<proto::Done> Node::Release(const Peer& peer, const proto::Target&
     return absl::PermissionDeniedError("an admin placed this hold, and only an admin may lift it");
   }
   order.held = order.held_by_admin = false;
-  if (const absl::Status status = Order(*selection, order); !status.ok()) return status;
+  if (absl::Status status = Order(peer, *selection, order); !status.ok()) return status;
   return proto::Done();
+}
+
+absl::Status Node::MaySet(const Peer& peer, const Selection& selection, const Claim& terms) const {
+  if (access_.IsAdmin(peer)) {
+    if (!terms.contains("class")) return ApplyClaim(terms, {}).status();
+    const auto name = LookUpClass(access_.config(), terms.at("class"));
+    return name.ok() ? ApplyClaim(terms, {}).status() : name.status();
+  }
+  // By the rights of the tenants, which may be in another cgroup than their owner's shell.
+  const Claim earlier = overrides_.Find(selection.job).terms;
+  for (const TenantId id : selection.tenants) {
+    const Tenant& tenant = tenants_.at(id);
+    const Claim claim = tenant.given ? terms : Overlay(Overlay(tenant.claim, earlier), terms);
+    const absl::StatusOr<Admission> admission = access_.Admit(tenant.peer, claim);
+    if (!terms.empty() && !admission.ok()) return admission.status();
+    if (admission.ok() && !admission->note.empty()) {
+      return absl::PermissionDeniedError(admission->note);
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<proto::Done> Node::Set(const Peer& peer, const proto::SetRequest& request) {
@@ -137,7 +172,7 @@ absl::StatusOr<proto::Done> Node::Set(const Peer& peer, const proto::SetRequest&
   const Claim changes = Decode(request.terms());
   Claim added = changes;
   std::erase_if(added, [](const auto& term) { return term.second.empty(); });
-  if (const auto admission = access_.Admit(peer, added); !admission.ok()) return admission.status();
+  if (absl::Status status = MaySet(peer, *selection, added); !status.ok()) return status;
 
   Override order = overrides_.Find(selection->job);
   const auto change = [&](Claim& terms) {
@@ -158,69 +193,8 @@ absl::StatusOr<proto::Done> Node::Set(const Peer& peer, const proto::SetRequest&
     }
     change(order.terms);
   }
-  if (const absl::Status status = Order(*selection, order); !status.ok()) return status;
+  if (absl::Status status = Order(peer, *selection, order); !status.ok()) return status;
   return proto::Done();
-}
-
-absl::StatusOr<Policy> LookUpPolicy(const std::string& name) {
-  if (std::optional<Policy> policy = FindPolicy(name)) return *std::move(policy);
-  const auto spell = [](std::string* out, const PolicyInfo& info) {
-    absl::StrAppend(out, info.name, info.takes_parameter ? "[:K]" : "");
-  };
-  return absl::InvalidArgumentError(absl::StrCat("unknown policy '", name, "': the policies are ",
-                                                 absl::StrJoin(BuiltInPolicies(), ", ", spell)));
-}
-
-absl::StatusOr<proto::PolicyReply> Node::SwitchPolicy(const Peer& peer,
-                                                      const proto::PolicyRequest& request) {
-  if (!request.name().empty()) {
-    if (!access_.IsAdmin(peer)) {
-      return absl::PermissionDeniedError(
-          "changing the policy needs root, the daemon's user or the group weir");
-    }
-    absl::StatusOr<Policy> policy = LookUpPolicy(Clip(request.name()));
-    if (!policy.ok()) return policy.status();
-    if (const absl::Status status = overrides_.PutPolicy(policy->name); !status.ok()) return status;
-    policy_ = *std::move(policy);
-    Displace();
-    ApplyPolicies();
-  }
-  proto::PolicyReply reply;
-  reply.set_name(core_.policy().name);
-  return reply;
-}
-
-void Node::ImposePolicy(Policy policy, std::vector<std::string> devices,
-                        std::function<void()> displaced) {
-  Displace();
-  imposed_ = {std::move(policy), std::move(devices), std::move(displaced)};
-  ApplyPolicies();
-}
-
-void Node::WithdrawPolicy(const std::string& failure) {
-  policy_failure_ = failure;
-  imposed_.reset();
-  ApplyPolicies();
-}
-
-void Node::Displace() {
-  policy_failure_.clear();
-  const std::optional<Imposed> old = std::exchange(imposed_, std::nullopt);
-  if (old && old->displaced) old->displaced();
-}
-
-void Node::ApplyPolicies() {
-  std::map<std::string, Policy> by_device;
-  if (imposed_) {
-    for (const std::string& device : imposed_->devices) by_device[device] = imposed_->policy;
-  }
-  core_.SetPolicy(imposed_ && imposed_->devices.empty() ? imposed_->policy : policy_, by_device);
-  Settle();
-}
-
-void Node::Reconsider(const std::string& device) {
-  core_.Reconsider(device);
-  Settle();
 }
 
 }  // namespace weir

@@ -1,9 +1,19 @@
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "scheduler/server/node.h"
 
 namespace weir {
 
-std::string Node::NameFor(const Peer&, const TenantInfo& tenant) const { return tenant.name; }
+std::string Node::NameFor(const Peer& viewer, const TenantInfo& tenant) const {
+  // A program that sets its own title may have put its arguments in its name.
+  const size_t space = tenant.name.find_first_of(" \t\n");
+  if (space == std::string::npos || Owns(viewer, tenant)) return tenant.name;
+  return tenant.name.substr(0, space) + " ...";
+}
+
+bool Node::Owns(const Peer& viewer, const TenantInfo& tenant) const {
+  return viewer.uid == tenant.peer.uid || access_.IsAdmin(viewer);
+}
 
 std::string Node::Explain(const Peer& viewer, const Standing& standing) const {
   if (standing.state != Standing::State::kHeld) return "";
@@ -38,7 +48,6 @@ proto::TenantStatus Node::Describe(const Peer& viewer, TenantId id) const {
   out.set_pid(tenant.peer.process.pid);
   out.set_uid(tenant.peer.uid);
   out.set_name(NameFor(viewer, tenant));
-  out.set_job(tenant.job_name);
   out.set_device(tenant.device);
   out.set_device_name(tenant.device_name);
 
@@ -66,8 +75,14 @@ proto::TenantStatus Node::Describe(const Peer& viewer, TenantId id) const {
   out.add_preemption("gate");
   if (abilities.slice()) out.add_preemption("slice");
   if (abilities.freeze()) out.add_preemption("freeze");
-  const bool both = !tenant.refusal.empty() && !abilities.note().empty();
-  out.set_note(absl::StrCat(tenant.refusal, both ? "; " : "", abilities.note()));
+  std::vector<std::string> notes = {abilities.note()};
+  // These come from its command line or its environment.
+  if (Owns(viewer, tenant)) {
+    out.set_job(tenant.job_name);
+    notes.insert(notes.begin(), tenant.refusal);
+  }
+  std::erase(notes, "");
+  out.set_note(absl::StrJoin(notes, "; "));
   *out.mutable_unknown_calls() = abilities.unknown_calls();
   out.set_launches(tenant.report.launches());
   out.set_commands(tenant.report.commands());
@@ -77,7 +92,9 @@ proto::TenantStatus Node::Describe(const Peer& viewer, TenantId id) const {
 proto::NodeStatus Node::Status(const Peer& viewer) {
   proto::NodeStatus status;
   status.set_policy(core_.policy().name);
-  status.set_note(policy_failure_);
+  std::vector<std::string> notes = {policy_failure_, IsAdmin(viewer) ? reload_failure_ : ""};
+  std::erase(notes, "");
+  status.set_note(absl::StrJoin(notes, "; "));
   Tally();
   std::map<std::string, std::string> device_names;
   for (const auto& [id, tenant] : tenants_) {
@@ -92,6 +109,19 @@ proto::NodeStatus Node::Status(const Peer& viewer) {
     device.set_note(standing.failure.empty() ? policy_failure_ : standing.failure);
   }
   return status;
+}
+
+const Refusals& Node::refusals() const {
+  refusals_.by_limit = quotas_.refusals();
+  return refusals_;
+}
+
+absl::StatusOr<proto::Timings> Node::Timings(const Peer& peer, const proto::TimingsRequest&) {
+  if (!IsAdmin(peer)) return access_.NeedsAdmin("reading the timings");
+  proto::Timings timings;
+  timings.mutable_decision_ns()->Add(decision_times_.begin(), decision_times_.end());
+  decision_times_.clear();
+  return timings;
 }
 
 }  // namespace weir

@@ -34,7 +34,7 @@ absl::Status Overrides::Load() {
     return absl::DataLossError(path_ + " is damaged");
   }
   if (saved.boot_id() != boot_id_) return absl::OkStatus();
-  policy_ = saved.policy();
+  policy_ = {saved.policy(), saved.policy_instead_of()};
   for (const proto::SavedOverrides::Entry& entry : saved.entries()) {
     Entry& job = jobs_[entry.job()];
     job.members.insert({entry.pid(), entry.start_time()});
@@ -47,7 +47,8 @@ absl::Status Overrides::Load() {
 absl::Status Overrides::Save() {
   proto::SavedOverrides saved;
   saved.set_boot_id(boot_id_);
-  saved.set_policy(policy_);
+  saved.set_policy(policy_.name);
+  saved.set_policy_instead_of(policy_.instead_of);
   std::erase_if(jobs_, [](const auto& job) {
     return job.second.order == Override{} || std::ranges::none_of(job.second.members, IsAlive);
   });
@@ -97,6 +98,20 @@ Override Overrides::Find(const std::string& job) const {
   return found != jobs_.end() ? found->second.order : Override{};
 }
 
+std::optional<std::string> Overrides::BoundJob(const ProcessId& process) const {
+  for (const auto& [name, job] : jobs_) {
+    const bool by_admin = job.order.held_by_admin || !job.order.admin_terms.empty();
+    if (by_admin && job.members.contains(process)) return name;
+  }
+  return {};
+}
+
+int Overrides::Count(const std::string& prefix) const {
+  return static_cast<int>(std::ranges::count_if(jobs_, [&](const auto& job) {
+    return job.first.starts_with(prefix) && std::ranges::any_of(job.second.members, IsAlive);
+  }));
+}
+
 absl::Status Overrides::Put(const std::string& job, const Override& order,
                             const std::set<ProcessId>& members) {
   const Entry before = jobs_[job];
@@ -107,8 +122,8 @@ absl::Status Overrides::Put(const std::string& job, const Override& order,
   return status;
 }
 
-absl::Status Overrides::PutPolicy(const std::string& name) {
-  const std::string before = std::exchange(policy_, name);
+absl::Status Overrides::PutPolicy(PolicyChoice choice) {
+  const PolicyChoice before = std::exchange(policy_, std::move(choice));
   absl::Status status = Save();
   if (!status.ok()) policy_ = before;
   return status;

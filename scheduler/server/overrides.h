@@ -7,6 +7,7 @@
 #define WEIR_SCHEDULER_SERVER_OVERRIDES_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -25,6 +26,14 @@ struct Override {
   bool operator==(const Override&) const = default;
 };
 
+// What `weir policy` chose.
+struct PolicyChoice {
+  // Empty: nothing.
+  std::string name;
+  // The config's policies at the time.
+  std::string instead_of;
+};
+
 class Overrides {
  public:
   // Reads the file. One that cannot be understood is reported, and set aside.
@@ -33,12 +42,16 @@ class Overrides {
   // The job's override, which from now on also lasts as long as `process`.
   Override Enter(const std::string& job, const ProcessId& process);
   Override Find(const std::string& job) const;
+  // The job under which an admin has given orders about this process, which it therefore cannot
+  // leave by joining under another name.
+  std::optional<std::string> BoundJob(const ProcessId& process) const;
+  // How many jobs whose key starts so have an override that has not lapsed.
+  int Count(const std::string& prefix) const;
   // Each of these changes nothing unless the file could be written.
   absl::Status Put(const std::string& job, const Override& order,
                    const std::set<ProcessId>& members);
-  absl::Status PutPolicy(const std::string& name);
-  // Empty unless an operator has chosen one.
-  const std::string& policy() const { return policy_; }
+  absl::Status PutPolicy(PolicyChoice choice);
+  const PolicyChoice& policy() const { return policy_; }
 
  private:
   struct Entry {
@@ -52,7 +65,7 @@ class Overrides {
   std::string path_;
   std::string boot_id_;
   std::map<std::string, Entry> jobs_;
-  std::string policy_;
+  PolicyChoice policy_;
 };
 
 }  // namespace weir

@@ -1,9 +1,12 @@
 #include "scheduler/server/peer.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -26,6 +29,8 @@ std::optional<ProcessInfo> InspectProcess(pid_t pid) {
 }
 
 bool IsAlive(const ProcessId& process) {
+  if (process.start_time == 0)
+    return process.pid > 0 && (kill(process.pid, 0) == 0 || errno == EPERM);
   const std::optional<ProcessInfo> info = InspectProcess(process.pid);
   return info && info->id == process;
 }
@@ -47,12 +52,21 @@ int NiceValue(pid_t pid) {
   return errno == 0 ? nice : 0;
 }
 
+std::vector<std::string> CgroupsOf(pid_t pid) {
+  const std::string lines = ReadFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or("");
+  std::vector<std::string> paths;
+  for (const absl::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (std::ranges::count(paths, fields.back()) == 0) paths.push_back(fields.back());
+  }
+  return paths;
+}
+
 std::optional<Peer> PeerOf(int socket) {
   ucred credentials{};
   socklen_t size = sizeof credentials;
   if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) return {};
   Peer peer{.process = {.pid = credentials.pid}, .uid = credentials.uid, .groups = {}};
-  if (const auto info = InspectProcess(credentials.pid)) peer.process = info->id;
 
   // The first call only learns the size.
   size = 0;
@@ -63,6 +77,22 @@ std::optional<Peer> PeerOf(int socket) {
   }
   peer.groups.push_back(credentials.gid);
   return peer;
+}
+
+bool Identify(int socket, Peer& peer) {
+  if (const auto info = InspectProcess(peer.process.pid)) peer.process = info->id;
+  peer.cgroups = CgroupsOf(peer.process.pid);
+
+  // SO_PEERPIDFD, since Linux 6.5.
+  constexpr int kPeerPidfd = 77;
+  int number = -1;
+  socklen_t size = sizeof number;
+  if (getsockopt(socket, SOL_SOCKET, kPeerPidfd, &number, &size) != 0) {
+    return errno != EINVAL && errno != ESRCH;
+  }
+  const Fd process(number);
+  pollfd ended{.fd = process.get(), .events = POLLIN, .revents = 0};
+  return poll(&ended, 1, 0) <= 0;
 }
 
 }  // namespace weir

@@ -8,6 +8,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace weir {
@@ -16,6 +17,7 @@ namespace weir {
 struct ProcessId {
   // Zero for a process outside the daemon's pid namespace.
   pid_t pid = 0;
+  // Zero where /proc hides the process.
   uint64_t start_time = 0;
 
   auto operator<=>(const ProcessId&) const = default;
@@ -33,14 +35,23 @@ bool DescendsFrom(pid_t pid, pid_t ancestor);
 // Zero if it is unknown.
 int NiceValue(pid_t pid);
 
+// Its path in each hierarchy, as the daemon's cgroup namespace shows it. Anyone may read this of
+// any process, unless /proc hides it.
+std::vector<std::string> CgroupsOf(pid_t pid);
+
 struct Peer {
   ProcessId process;
   uid_t uid = 0;
   // The primary one included.
   std::vector<gid_t> groups;
+  std::vector<std::string> cgroups = {};
 };
 
+// Only its pid, user and groups, which are cheap to learn.
 std::optional<Peer> PeerOf(int socket);
+// Adds what /proc knows. False if the process that connected has ended, since its pid may be
+// another's by now.
+bool Identify(int socket, Peer& peer);
 
 }  // namespace weir
 

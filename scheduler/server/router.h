@@ -55,7 +55,8 @@ class Router {
   template <typename Request, typename Response>
   void Unary(const std::string& name,
              std::function<absl::StatusOr<Response>(const Call&, const Request&)> handle) {
-    ServerStream<Request>(name, [handle](const std::shared_ptr<Call>& call, const Request& asked) {
+    ServerStream<Request>(name, [handle = std::move(handle)](const std::shared_ptr<Call>& call,
+                                                             const Request& asked) {
       Answer(*call, handle(*call, asked));
     });
   }
@@ -64,7 +65,7 @@ class Router {
   template <typename Request>
   void ServerStream(const std::string& name,
                     std::function<void(const std::shared_ptr<Call>&, const Request&)> handle) {
-    methods_[name].start = [handle](const std::shared_ptr<Call>& call) {
+    methods_[name].start = [handle = std::move(handle)](const std::shared_ptr<Call>& call) {
       Parse<Request>(*call, [handle, call](const Request& asked) { handle(call, asked); });
     };
   }
@@ -74,7 +75,7 @@ class Router {
   void Bidirectional(
       const std::string& name,
       std::function<std::function<void(const Request&)>(const std::shared_ptr<Call>&)> open) {
-    methods_[name] = {[open](const std::shared_ptr<Call>& call) {
+    methods_[name] = {[open = std::move(open)](const std::shared_ptr<Call>& call) {
                         if (auto hear = open(call)) Parse<Request>(*call, std::move(hear));
                       },
                       true};

@@ -1,5 +1,8 @@
 #include "scheduler/server/rpc.h"
 
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
+#include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -12,22 +15,23 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "scheduler/server/host.h"
 #include "scheduler/server/listener.h"
+#include "scheduler/server/node.h"
+#include "scheduler/server/wire.h"
 
 namespace weir {
 namespace {
 
-constexpr int kLargestMessage = 64 << 10;
-constexpr int kMostStreamsOnAConnection = 4;
-constexpr size_t kLargestBacklog = 16 << 20;
+// Room for a grant or two, whatever else its user has left unread.
+constexpr size_t kSmallBacklog = 1 << 10;
+constexpr size_t kLongestError = 2 << 10;
 
 // A completion queue's tag. It owns what it captures, so a call lives while an operation is out.
 using Completion = std::function<void(bool ok)>;
 void* Then(Completion completion) { return new Completion(std::move(completion)); }
 
 struct Server {
-  Host* host = nullptr;
+  Node* node = nullptr;
   grpc::AsyncGenericService service;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> grpc;
@@ -51,8 +55,12 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
 
   void Send(const google::protobuf::MessageLite& message) override {
     if (over_) return;
-    if (backlog_ > kLargestBacklog) return Cancel();
-    backlog_ += unsent_.emplace_back(message.SerializeAsString()).size();
+    const bool stuck =
+        backlog_ > Quotas::kMostUnsentBytes ||
+        (backlog_ + message.ByteSizeLong() > kSmallBacklog &&
+         !quotas().MayTake(MonotonicNow(), peer.uid, admin, Quotas::kUnsentBytes).ok());
+    if (stuck) return Cancel();
+    AddBacklog(std::ssize(unsent_.emplace_back(message.SerializeAsString())));
     Write();
   }
 
@@ -66,7 +74,8 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
 
   void Finish(const absl::Status& status) override {
     if (std::exchange(over_, true)) return;
-    outcome_.emplace(static_cast<grpc::StatusCode>(status.code()), std::string(status.message()));
+    outcome_.emplace(static_cast<grpc::StatusCode>(status.code()),
+                     std::string(status.message().substr(0, kLongestError)));
     Write();
   }
 
@@ -78,16 +87,30 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   }
 
  private:
+  Quotas& quotas() { return server_.node->quotas(); }
+
+  absl::Status Spend(Quotas::Rate rate, double amount) {
+    return admin ? absl::OkStatus() : quotas().Spend(MonotonicNow(), peer.uid, rate, amount);
+  }
+
+  void AddBacklog(int64_t bytes) {
+    backlog_ += bytes;
+    quotas().Take(peer.uid, Quotas::kUnsentBytes, bytes);
+  }
+
   void Start() {
     int number = -1;
     const std::string address = context_.peer();
-    const Peer* known = absl::SimpleAtoi(absl::StripPrefix(address, "fd:"), &number)
-                            ? server_.listener->Find(number)
-                            : nullptr;
-    if (known == nullptr || over_) return Cancel();
-    peer = *known;
-    admin = server_.host->IsAdmin(peer);
-    const auto& methods = server_.host->router().methods();
+    if (absl::SimpleAtoi(absl::StripPrefix(address, "fd:"), &number)) {
+      connection_ = server_.listener->Find(number);
+    }
+    if (connection_ == nullptr) return Cancel();
+    // gRPC may tell of a call's end before its start.
+    if (over_) return End();
+    peer = connection_->peer;
+    admin = server_.node->IsAdmin(peer);
+    if (const absl::Status status = Spend(Quotas::kCalls, 1); !status.ok()) return Finish(status);
+    const auto& methods = server_.node->router().methods();
     const auto method = methods.find(context_.method());
     if (method == methods.end()) {
       return Finish(absl::UnimplementedError("the daemon has no such method: is it older?"));
@@ -110,7 +133,15 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
       return End();
     }
     incoming_.Clear();
+    // Two budgets, so that a user who polls too hard does not lose their running tenants.
+    const Quotas::Rate time = std::exchange(heard_, true) ? Quotas::kReportTime : Quotas::kCallTime;
+    if (const absl::Status status = Spend(time, 0); !status.ok()) {
+      Finish(status);
+      return End();
+    }
+    const absl::Duration before = admin ? absl::ZeroDuration() : ThreadTime();
     on_message(std::string(bytes.begin(), bytes.end()));
+    if (!admin) Spend(time, absl::ToDoubleSeconds(ThreadTime() - before)).IgnoreError();
     if (listens_) Read();
   }
 
@@ -122,20 +153,21 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
     const grpc::Slice bytes(unsent_.front());
     unsent_.pop_front();
     stream_.Write(grpc::ByteBuffer(&bytes, 1),
-                  Then([self = shared_from_this(), size = bytes.size()](bool ok) {
-                    self->backlog_ -= size;
+                  Then([self = shared_from_this(), size = std::ssize(bytes)](bool ok) {
+                    self->AddBacklog(-size);
                     self->writing_ = false;
                     ok ? self->Write() : self->Cancel();
                   }));
   }
 
   void DropUnsent() {
-    for (const std::string& bytes : unsent_) backlog_ -= bytes.size();
+    for (const std::string& bytes : unsent_) AddBacklog(-std::ssize(bytes));
     unsent_.clear();
   }
 
   void End() {
     over_ = true;
+    if (connection_) server_.listener->CallEnded(*std::exchange(connection_, nullptr));
     if (on_end) std::exchange(on_end, nullptr)();
     on_message = nullptr;
   }
@@ -144,7 +176,9 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer incoming_;
+  std::shared_ptr<Listener::Connection> connection_;
   bool listens_ = false;
+  bool heard_ = false;
   // Nothing more is heard, or taken to be sent.
   bool over_ = false;
   bool writing_ = false;
@@ -155,17 +189,21 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
 
 }  // namespace
 
-void ServeRpcs(Host& host, Fd socket) {
+PostToRpcThread ServeRpcs(Node& node, Fd socket) {
+  // Any client could fill the log through these. Quotas logs what is refused, at a bounded rate.
+  gpr_set_log_function([](gpr_log_func_args*) {});
+  google::protobuf::SetLogHandler(nullptr);
+
   Server& server = *new Server;
-  server.host = &host;
-  server.listener.emplace(host.loop(), std::move(socket), [&server](int connection) {
-    grpc::AddInsecureChannelFromFd(server.grpc.get(), connection);
-  });
+  server.node = &node;
+  server.listener.emplace(
+      node.loop(), std::move(socket), node.access(), node.quotas(),
+      [&server](int connection) { grpc::AddInsecureChannelFromFd(server.grpc.get(), connection); });
 
   grpc::ServerBuilder builder;
   builder.RegisterAsyncGenericService(&server.service);
   builder.SetMaxReceiveMessageSize(kLargestMessage);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostStreamsOnAConnection);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection);
   // Bandwidth probes would wake both sides for nothing, and a stopped tenant answers no ping.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, INT_MAX);
@@ -178,10 +216,15 @@ void ServeRpcs(Host& host, Fd socket) {
     void* tag = nullptr;
     bool ok = false;
     while (server.queue->Next(&tag, &ok)) {
-      const std::lock_guard lock(server.host->loop().mutex());
+      const std::lock_guard lock(server.node->loop().mutex());
       (*std::unique_ptr<Completion>(static_cast<Completion*>(tag)))(ok);
     }
   }).detach();
+  return [&server](const std::function<void()>& function) {
+    const auto alarm = std::make_shared<grpc::Alarm>();
+    alarm->Set(server.queue.get(), gpr_now(GPR_CLOCK_MONOTONIC),
+               Then([alarm, function](bool) { function(); }));
+  };
 }
 
 }  // namespace weir

@@ -11,6 +11,9 @@
 
 namespace weir {
 
+// Of those that a client sends.
+inline constexpr int kLargestMessage = 64 << 10;
+
 using WireTerms = google::protobuf::RepeatedPtrField<proto::Term>;
 
 // At most 256 bytes of it.
