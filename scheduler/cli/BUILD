@@ -63,5 +63,6 @@ weir_binary(
         ":launch",
         "//policies",
         "//scheduler/server:daemon",
+        "//scheduler/sim:command",
     ],
 )
