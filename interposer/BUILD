@@ -12,6 +12,7 @@ weir_shared_library(
         "//interposer/hook:dlsym",
         "//interposer/nvidia:ioctl_hook",
         "//interposer/opencl:hooks",
+        "//interposer/profile:loader",
     ],
 )
 
@@ -20,6 +21,7 @@ install(
     files = {
         ":libweir.so": "lib/weir",
         "//interposer/link:libweir-link.so": "lib/weir",
+        "//interposer/profile:libweir-profile.so": "lib/weir",
     },
     visibility = ["//:__pkg__"],
     deps = ["//interposer/hints:install"],

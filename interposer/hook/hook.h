@@ -40,6 +40,11 @@ class InsideHook {
   const bool before_;
 };
 
+// The profiler's tap for the row of this name, or null if the process is not being profiled. A tap
+// takes the row's calls first: `Result tap(Result (*schedule)(Args..., void*), void* real,
+// Args...)`.
+void* FindTap(const char* name);
+
 template <class Row, class Function = typename Row::Function>
 class Hook;
 
@@ -90,6 +95,25 @@ class Hook<Row, Result (*)(Args...)> {
   }
 
   [[gnu::noinline]] static Result Capture(Args... args, void* function) {
+    if (untapped_.load(std::memory_order_relaxed)) [[likely]] {
+      return Schedule(args..., function);
+    }
+    return Tapped(args..., function);
+  }
+
+  [[gnu::noinline, gnu::cold]] static Result Tapped(Args... args, void* function) {
+    void* tap = tap_.load(std::memory_order_acquire);
+    if (tap == nullptr) {
+      tap = FindTap(Row::kName);
+      tap_.store(tap, std::memory_order_release);
+      untapped_.store(tap == nullptr, std::memory_order_relaxed);
+    }
+    if (tap == nullptr || InsideHook::Now()) return Schedule(args..., function);
+    using Tap = Result (*)(decltype(&Schedule), void*, Args...);
+    return reinterpret_cast<Tap>(tap)(&Schedule, function, args...);
+  }
+
+  [[gnu::noinline]] static Result Schedule(Args... args, void* function) {
     const auto real = reinterpret_cast<Real>(function);
     if (InsideHook::Now() || Inert()) return real(args...);
     const InsideHook inside;
@@ -98,6 +122,8 @@ class Hook<Row, Result (*)(Args...)> {
 
   static inline constinit std::array<std::atomic<void*>, kSlots> reals_{};
   static inline constinit std::atomic<void*> linked_{};
+  static inline constinit std::atomic<void*> tap_{};
+  static inline constinit std::atomic<bool> untapped_{};
 };
 
 }  // namespace weir
@@ -110,15 +136,17 @@ class Hook<Row, Result (*)(Args...)> {
     [[maybe_unused]] static constexpr const char* kName = #symbol; \
   };
 
-// Exports a row's symbol, and lets dlsym find it. The symbol is a jump, because C++ cannot define a
-// function from its type alone.
-#define WEIR_EXPORT(symbol)                                                                \
-  [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) = \
-      &::weir::Hook<row_##symbol>::Linked;                                                 \
-  asm(".pushsection .text\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol     \
-      ":\nendbr64\njmp *weir_linked_" #symbol "(%rip)\n.popsection");                      \
-  [[gnu::used, gnu::retain,                                                                \
-    gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol{        \
-      #symbol, &::weir::Hook<row_##symbol>::Wrap};
+// Exports a row's symbol, and lets dlsym find it.
+#define WEIR_EXPORT(symbol)                                                      \
+  WEIR_EXPORT_AS(symbol, ".globl", #symbol, &::weir::Hook<row_##symbol>::Linked, \
+                 &::weir::Hook<row_##symbol>::Wrap)
+
+// The symbol is a jump, because C++ cannot define a function from its type alone.
+#define WEIR_EXPORT_AS(symbol, binding, name, linked, wrap)                                        \
+  [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) = linked; \
+  asm(".pushsection .text\n" binding " " #symbol "\n.type " #symbol ", @function\n" #symbol        \
+      ":\nendbr64\njmp *weir_linked_" #symbol "(%rip)\n.popsection");                              \
+  [[gnu::used, gnu::retain,                                                                        \
+    gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol{name, wrap};
 
 #endif  // WEIR_INTERPOSER_HOOK_HOOK_H_

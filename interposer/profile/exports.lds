@@ -1,0 +1,1 @@
+{ global: weir_profile_*; local: *; };

@@ -1,0 +1,3 @@
+from tests.cuda.conftest import cuda
+
+__all__ = ["cuda"]
