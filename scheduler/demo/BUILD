@@ -30,6 +30,7 @@ weir_library(
     srcs = ["terminal.cc"],
     hdrs = ["terminal.h"],
     copts = _QUICK,
+    visibility = ["//scheduler:__subpackages__"],
     deps = ["//third_party:absl"],
 )
 
