@@ -42,7 +42,10 @@ weir_library(
 
 weir_test(
     name = "core_test",
-    srcs = ["core_test.cc"],
+    srcs = [
+        "core_test.cc",
+        "shares_test.cc",
+    ],
     deps = [":rig"],
 )
 

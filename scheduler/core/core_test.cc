@@ -3,9 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
-
-#include "scheduler/core/rig.h"
 
 namespace weir {
 namespace {
@@ -111,6 +110,8 @@ TEST_F(MessageTest, ATurnPassesOnceTheHolderIsQuiet) {
   EXPECT_TRUE(last_[3].hold) << "it is held in advance";
   Say(3, true);
   EXPECT_TRUE(last_[2].hold && last_[2].confirm && !last_[2].freeze && last_[3].hold);
+  Wait(Milliseconds(2));
+  EXPECT_FALSE(last_[2].freeze) << "a kernel of a millisecond or two is cheaper to wait for";
   Wait(Milliseconds(1));
   EXPECT_TRUE(last_[2].freeze && last_[3].hold);
   EXPECT_FALSE(Confirm(2).at(3).hold);
@@ -129,6 +130,55 @@ TEST_F(MessageTest, AfterATimeoutTheTurnPassesWithoutTheShortSlice) {
   EXPECT_FALSE(last_[3].hold);
   EXPECT_EQ(last_[3].slice, absl::ZeroDuration());
   EXPECT_EQ(Confirm(2).at(3).slice, Microseconds(100));
+}
+
+TEST_F(MessageTest, NobodyIsFrozenBeneathABusyTopTier) {
+  Join(1, kHigh);
+  Join(2, kLow);
+  Join(3, kNormal);
+  Say(2, true);
+  Say(3, true);
+  Wait(Milliseconds(2));
+  Say(1, true);
+  Wait(Milliseconds(500));
+  Say(1, false);
+  Wait(Milliseconds(2));
+  EXPECT_TRUE(!last_[2].freeze && last_[3].hold) << "its time starts anew when the top is idle";
+  Wait(Milliseconds(1));
+  EXPECT_TRUE(last_[2].freeze);
+}
+
+TEST_F(MessageTest, ShortGapsInTheTopTierAddUpToAFreeze) {
+  Join(1, kHigh);
+  Join(2, kLow);
+  Join(3, kNormal);
+  Say(2, true);
+  Say(3, true);
+  for (int half = 0; half < 200; ++half) {
+    Say(1, half % 2 == 0);
+    Wait(Milliseconds(1));
+  }
+  EXPECT_TRUE(last_[2].freeze);
+}
+
+TEST_F(MessageTest, AnOperatorFreezesBeneathABusyTopTier) {
+  Join(1, kHigh);
+  Join(2, kLow);
+  Say(2, true);
+  Say(1, true);
+  core_.Entitle(2, {.terms = kLow.terms, .held = true});
+  EXPECT_TRUE(Wait()[2].freeze);
+}
+
+TEST_F(MessageTest, ALaunchThatCrossesAnIdleReportChangesNoSlice) {
+  Join(1, kHigh);
+  Join(2, kLow);
+  Join(3, kNormal);
+  Say(3, true);
+  Confirm(2);
+  EXPECT_FALSE(Say(3, false).at(2).hold);
+  Say(3, true);
+  EXPECT_TRUE(last_[2].slice == Microseconds(100) && last_[3].slice == Microseconds(100));
 }
 
 TEST_F(MessageTest, AnOperatorHoldsTheWholeJobAndFreesTheDevice) {
@@ -215,222 +265,6 @@ TEST_F(MessageTest, TheDefaultReplacesAPolicyThatAnswersNonsense) {
     EXPECT_TRUE(core_.Devices().at(0).failure.starts_with("policy bad was replaced: "));
   }
 }
-
-// The rest run model tenants, with slices and freeze and without.
-class ShareTest : public testing::TestWithParam<bool> {
- protected:
-  // It waits for each step of 55 ms.
-  static Rig::Program Trainer(const Terms& terms) {
-    return {.entitlement = {terms}, .kernels = 220, .gap = Rig::kTick, .nvidia = GetParam()};
-  }
-  static Rig::Program Flood(const Terms& terms, absl::Duration kernel = Rig::kTick) {
-    return {.entitlement = {terms}, .kernel = kernel, .nvidia = GetParam()};
-  }
-  static Rig::Program Server(const Terms& terms, int kernels = 8) {
-    return {
-        .entitlement = {terms}, .kernels = kernels, .gap = Milliseconds(20), .nvidia = GetParam()};
-  }
-  // Over the last half of its bursts.
-  static absl::Duration WorstLatency(const Rig::Tenant& tenant) {
-    return std::ranges::max(std::span(tenant.latencies).subspan(tenant.latencies.size() / 2));
-  }
-};
-
-TEST_P(ShareTest, WeightsDivideATier) {
-  for (const bool beneath : {false, true}) {
-    for (const auto& program : {Trainer({}), Flood({}), Flood({}, Milliseconds(12))}) {
-      Rig rig;
-      const TenantId light = rig.Start(program);
-      const TenantId heavy = rig.Start(program);
-      rig.Entitle(heavy, {.terms = {.weight = 3}});
-      if (beneath) rig.Start({.entitlement = kHigh, .kernels = 0});
-      auto shares = rig.Shares(Seconds(20));
-      const double total = shares[light] + shares[heavy];
-      EXPECT_NEAR(shares[heavy] / total, 0.75, 0.01);
-      EXPECT_GT(total, 0.97);
-      rig.core.Tally(rig.now);
-      EXPECT_NEAR(absl::ToDoubleSeconds(rig.core.Inspect(heavy).device_time), rig[heavy].served,
-                  0.4);
-    }
-  }
-}
-
-TEST_P(ShareTest, AWeightedServerDoesNotWaitOutATurn) {
-  Rig rig;
-  const TenantId server = rig.Start(Server({}));
-  rig.Start(Flood({.weight = 3}));
-  rig.Run(Seconds(5));
-  EXPECT_LE(WorstLatency(rig[server]), Milliseconds(10));
-  EXPECT_EQ(rig[server].sent.slice, Milliseconds(GetParam() ? 5 : 0));
-}
-
-TEST_P(ShareTest, ACapBindsOnAnIdleDevice) {
-  const Terms capped{.cap = 0.3};
-  for (const auto& program :
-       {Trainer(capped), Flood(capped, Milliseconds(12)), Flood(capped, Milliseconds(300))}) {
-    Rig rig;
-    const TenantId id = rig.Start(program);
-    EXPECT_NEAR(rig.Shares(Seconds(30))[id], 0.3, 0.01);
-  }
-}
-
-TEST_P(ShareTest, WhatACapLeavesGoesToOthers) {
-  for (const int priority : {kRealtimePriority, kNormalPriority}) {
-    Rig rig;
-    const TenantId capped = rig.Start(Flood({.priority = priority, .cap = 0.3}));
-    const TenantId other = rig.Start(Flood({}));
-    auto shares = rig.Shares(Seconds(20));
-    EXPECT_NEAR(shares[capped], 0.3, 0.01);
-    EXPECT_NEAR(shares[other], 0.7, 0.02);
-  }
-}
-
-TEST_P(ShareTest, EachStarvingTierGetsItsFloorInRareLumps) {
-  Rig rig;
-  const TenantId high = rig.Start(Flood(kHigh.terms));
-  const TenantId normal = rig.Start(Trainer({}));
-  const TenantId first = rig.Start(Flood(kLow.terms));
-  const TenantId second = rig.Start(Flood(kLow.terms));
-  auto shares = rig.Shares(Seconds(60));
-  EXPECT_NEAR(shares[normal], 0.02, 0.003);
-  EXPECT_NEAR(shares[first], 0.01, 0.002);
-  EXPECT_NEAR(shares[second], 0.01, 0.002);
-  EXPECT_LT(rig[high].sent.serial, 150U);
-}
-
-TEST_P(ShareTest, ATierThatIsServedIsPaidNoFloor) {
-  Rig rig;
-  const TenantId server = rig.Start(Server(kHigh.terms, 400));
-  rig.Start(Flood(kLow.terms));
-  rig.Run(Seconds(20), [&] { ASSERT_FALSE(rig[server].sent.hold); });
-}
-
-TEST_P(ShareTest, AFloorIsPaidByTheTierThatStarvesIt) {
-  // The server is busy a tenth of the time, half of it, and nine tenths.
-  for (const int kernels : {8, 80, 720}) {
-    Rig rig;
-    const TenantId server = rig.Start(Server(kHigh.terms, kernels));
-    rig.Start(Flood({}));
-    const TenantId low = rig.Start(Flood(kLow.terms));
-    rig.Run(Seconds(1));
-    const uint64_t serial = rig[server].sent.serial;
-    EXPECT_NEAR(rig.Shares(Seconds(40))[low], 0.02, 0.003);
-    EXPECT_EQ(rig[server].sent.serial, serial) << "it was held";
-    EXPECT_LE(WorstLatency(rig[server]), (kernels + 3) * Rig::kTick);
-  }
-}
-
-TEST_P(ShareTest, AServerBeneathTheTopTierIsSparedToo) {
-  Rig rig;
-  rig.Start({.entitlement = kHigh, .kernels = 0});
-  const TenantId server = rig.Start(Server({}));
-  rig.Start(Flood(kLow.terms));
-  const TenantId lowest = rig.Start(Flood({.priority = -200}));
-  EXPECT_NEAR(rig.Shares(Seconds(40))[lowest], 0.02, 0.003);
-  EXPECT_LE(WorstLatency(rig[server]), Milliseconds(4));
-}
-
-TEST_P(ShareTest, AJobGetsItsFloorThoughItsDevicesAreNeverFreeTogether) {
-  Rig rig;
-  for (const char* device : {"a", "b"}) {
-    rig.Start({.entitlement = kHigh, .device = device, .kernels = 320, .gap = Milliseconds(20)});
-    rig.Start({.device = device, .job = "wide", .nvidia = GetParam()});
-    rig.Run(Milliseconds(50));
-  }
-  EXPECT_GT(rig.Shares(Seconds(60))[2], 0.015);
-}
-
-TEST_P(ShareTest, AHoldBeatsACapAndACapBeatsAFloor) {
-  Rig rig("priority", {.floor = 0.2});
-  rig.Start(Flood(kHigh.terms));
-  const TenantId id = rig.Start(Flood({.cap = 0.05}));
-  const double share = rig.Shares(Seconds(30))[id];
-  EXPECT_TRUE(share > 0.03 && share < 0.051) << share;
-  rig.Entitle(id, {.terms = {.cap = 0.05}, .held = true});
-  EXPECT_LT(rig.Shares(Seconds(10))[id], 1e-4);
-}
-
-TEST_P(ShareTest, JobsThatWantTheSameTwoDevicesTakeTurnsOnBoth) {
-  Rig rig;
-  for (const char* job : {"x", "y"}) {
-    for (const char* device : {"a", "b"}) {
-      rig.Start({.entitlement = kLow, .device = device, .job = job, .nvidia = GetParam()});
-    }
-  }
-  for (const char* device : {"a", "b"}) rig.Start({.device = device, .kernels = 0});
-  auto shares = rig.Shares(Seconds(10));
-  for (const TenantId id : {1, 2, 3, 4}) EXPECT_NEAR(shares[id], 0.5, 0.02);
-}
-
-TEST_P(ShareTest, FairIgnoresPriorityAndGivesALateJoinerNoWindfall) {
-  Rig rig("fair");
-  const TenantId early = rig.Start(Flood({.priority = kRealtimePriority}));
-  EXPECT_GT(rig.Shares(Seconds(30))[early], 0.99);
-  const TenantId late = rig.Start(Flood({.weight = 3}));
-  EXPECT_NEAR(rig.Shares(Seconds(2))[late], 0.75, 0.05);
-  rig[late].stopped = true;
-  rig.Run(Seconds(1));
-  EXPECT_GT(rig.Shares(Seconds(30))[early], 0.99);
-  rig[late].stopped = false;
-  EXPECT_NEAR(rig.Shares(Seconds(2))[late], 0.75, 0.05);
-}
-
-TEST_P(ShareTest, EdfRunsTheEarliestKDeadlines) {
-  for (const int width : {1, 2}) {
-    Rig rig("edf:" + std::to_string(width), {.floor = 0});
-    for (const int deadline : {30, 10, 20}) rig.Start(Flood({.deadline = Milliseconds(deadline)}));
-    rig.Start(Flood(kHigh.terms));
-    auto shares = rig.Shares(Seconds(2));
-    EXPECT_NEAR(shares[2], 1.0 / width, 0.01);
-    EXPECT_NEAR(shares[3], 1 - 1.0 / width, 0.01);
-  }
-}
-
-TEST_P(ShareTest, LaxityStepsInOnlyWhenADeadlineNeedsIt) {
-  // Shared four ways, its 10 ms of work take 40.
-  for (const auto& [deadline, least] : {std::pair(25, 11), std::pair(200, 39)}) {
-    Rig rig("laxity");
-    const TenantId server = rig.Start(Server({.deadline = Milliseconds(deadline)}, 40));
-    for (int others = 0; others < 3; ++others) rig.Start(Flood({}));
-    rig.Run(Seconds(3));
-    EXPECT_LE(WorstLatency(rig[server]), Milliseconds(deadline));
-    EXPECT_GE(WorstLatency(rig[server]), Milliseconds(least));
-  }
-}
-
-TEST_P(ShareTest, MlfqPutsShortBurstsFirstAndTreatsHogsAlike) {
-  Rig rig("mlfq");
-  const TenantId server = rig.Start(Server({}));
-  const TenantId flood = rig.Start(Flood({}));
-  const TenantId restless = rig.Start({.kernels = 16, .nvidia = GetParam()});
-  auto shares = rig.Shares(Seconds(10));
-  EXPECT_LE(WorstLatency(rig[server]), Milliseconds(3));
-  EXPECT_GT(std::min(shares[flood], shares[restless]), 0.3);
-}
-
-TEST_P(ShareTest, NiceStaysWithinWhatTheOwnerMayClaim) {
-  Rig rig("nice", {.floor = 0});
-  const TenantId plain = rig.Start(Flood(kLow.terms));
-  const TenantId other = rig.Start(Flood(kHigh.terms));
-  rig.Entitle(other, {.terms = kHigh.terms, .nice = 5});
-  EXPECT_GT(rig.Shares(Seconds(1))[plain], 0.99);
-  rig.Entitle(other, {.terms = {}, .nice = -5});
-  EXPECT_LT(rig.Shares(Seconds(1))[plain], 0.01);
-  rig.Entitle(other, {.terms = {}, .nice = -5, .highest_priority = kNormalPriority});
-  EXPECT_NEAR(rig.Shares(Seconds(1))[plain], 0.5, 0.01);
-}
-
-TEST_P(ShareTest, NoneLeavesAllButCapsToTheDriver) {
-  Rig rig("none");
-  const TenantId first = rig.Start(Flood({.priority = kRealtimePriority, .weight = 9}));
-  const TenantId second = rig.Start(Flood({}));
-  rig.Run(Seconds(2));
-  EXPECT_EQ(rig[first].messages + rig[second].messages, 2);
-  rig.Entitle(first, {.terms = {.cap = 0.1}});
-  EXPECT_NEAR(rig.Shares(Seconds(10))[first], 0.1, 0.01);
-}
-
-INSTANTIATE_TEST_SUITE_P(WithAndWithoutSlices, ShareTest, testing::Bool());
 
 }  // namespace
 }  // namespace weir

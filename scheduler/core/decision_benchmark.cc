@@ -1,14 +1,21 @@
-// The time that one event and its decision take, on 8 devices, under each policy.
+// The CPU time that one event and its decision take, on 8 devices, under each policy.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
+#include <ctime>
 #include <random>
 
 #include "scheduler/core/core.h"
 
 namespace weir {
 namespace {
+
+// Unlike the wall clock, it leaves out the time in which other processes had the core.
+double CpuMicroseconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::ToDoubleMicroseconds(absl::DurationFromTimespec(time));
+}
 
 void Measure(const char* policy, int tenants) {
   constexpr int kDevices = 8;
@@ -30,12 +37,10 @@ void Measure(const char* policy, int tenants) {
     const TenantId id = 1 + dice() % tenants;
     reports[id].busy = !reports[id].busy;
     reports[id].quiet = core.Inspect(id).grant.serial;
-    const auto start = std::chrono::steady_clock::now();
+    const double start = CpuMicroseconds();
     core.Hear(now, id, reports[id]);
     core.Advance(now);
-    times.push_back(
-        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-            .count());
+    times.push_back(CpuMicroseconds() - start);
   }
   std::ranges::sort(times);
   std::printf("%-9s %5d tenants: p50 %5.1f us, p99 %5.1f us\n", policy, tenants, times[kEvents / 2],

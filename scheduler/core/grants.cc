@@ -27,22 +27,47 @@ void BeginStop(const Moment& moment, Tenant& tenant) {
   const Tuning& tuning = moment.tuning;
   const absl::Duration batch = tenant.grant.batch;
   tenant.stopping = true;
+  tenant.stopped_idle = !tenant.busy;
   tenant.quiet = false;
   tenant.stop_serial = 0;
-  tenant.freeze_at = moment.now + tuning.freeze_after +
-                     (batch > absl::ZeroDuration() ? batch : tuning.default_batch);
+  tenant.drain =
+      tuning.freeze_after + (batch > absl::ZeroDuration() ? batch : tuning.default_batch);
+  tenant.freeze_at = moment.now + tenant.drain;
   tenant.give_up_at = moment.now + tuning.handover_timeout;
+  tenant.stalled_at.reset();
+}
+
+// Beneath a busy top tier nothing drains and nobody is waiting to start, so a freeze would only
+// disturb the top tier.
+bool IsStalled(const Seat& seat) {
+  if (seat.tier <= 0 || !seat.job->available()) return false;
+  for (const Seat* other : seat.device->ranking) {
+    if (other->tier > 0) break;
+    if (other->view.busy && other->job->reason == Reason::kNone) return true;
+  }
+  return false;
 }
 
 void Stop(Moment& moment, Tenant& tenant) {
   const bool may_freeze = tenant.report.can_freeze && !tenant.frozen;
   const bool freeze_now = may_freeze && tenant.seat->job->held;
   if (!tenant.stopping || freeze_now) BeginStop(moment, tenant);
-  if (freeze_now || (may_freeze && tenant.draining() && moment.now >= tenant.freeze_at)) {
-    tenant.frozen = true;
-  } else if (may_freeze && tenant.draining()) {
-    moment.WakeBy(tenant.freeze_at);
+  tenant.frozen |= freeze_now;
+  if (!tenant.draining()) return;
+
+  if (tenant.stalled_at) {
+    // The timeout only pauses, so that gaps too short for a drain still add up to a freeze.
+    tenant.give_up_at += moment.now - *tenant.stalled_at;
+    tenant.freeze_at = std::min(moment.now + tenant.drain, tenant.give_up_at - tenant.drain);
+    tenant.stalled_at.reset();
   }
+  if (IsStalled(*tenant.seat)) {
+    tenant.stalled_at = moment.now;
+    return;
+  }
+  if (may_freeze && moment.now >= tenant.freeze_at) tenant.frozen = true;
+  if (may_freeze && !tenant.frozen) moment.WakeBy(tenant.freeze_at);
+  if (moment.now < tenant.give_up_at) moment.WakeBy(tenant.give_up_at);
 }
 
 // A tenant that must stop before `seat` starts. A higher tier waits for a lower one only where both
@@ -65,7 +90,6 @@ void AwaitPredecessors(Moment& moment, Job& job) {
     if (const Tenant* last = Predecessor(moment, *seat)) {
       job.reason = Reason::kHandover;
       job.behind = last->id;
-      moment.WakeBy(last->give_up_at);
     }
   }
 }
@@ -97,6 +121,17 @@ const Tenant* ShortSliceOwner(const Moment& moment, const Device& device) {
   return holder != nullptr ? Worker(moment, *holder) : nullptr;
 }
 
+// A launch can cross its tenant's idle report, and then runs beside the next holder until it ends
+// or is frozen. Each change of slice is a driver call that disturbs the top tier, and would cost
+// more.
+bool KeepsShortSlice(const Moment& moment, const Tenant& tenant, const Tenant* owner) {
+  const Seat& seat = *tenant.seat;
+  if (tenant.grant.slice != moment.tuning.short_slice) return false;
+  if (seat.job->released && &seat != seat.device->turns.lower) return false;
+  if (owner == nullptr || !(owner->stopped_idle || tenant.stopped_idle)) return false;
+  return !owner->draining() || (owner->report.can_freeze && moment.now < owner->give_up_at);
+}
+
 Grant GrantFor(const Moment& moment, const Tenant& tenant, const Tenant* short_slice_owner) {
   const Tuning& tuning = moment.tuning;
   const Seat& seat = *tenant.seat;
@@ -107,7 +142,9 @@ Grant GrantFor(const Moment& moment, const Tenant& tenant, const Tenant* short_s
   grant.prompt = seat.watched || seat.job->lump > 0;
   if (seat.tier > 0) {
     grant.batch = tuning.short_batch;
-    const bool ready = !MayBeRunning(tenant) && &tenant == Worker(moment, seat);
+    const bool ready =
+        &tenant == Worker(moment, seat) &&
+        (!MayBeRunning(tenant) || KeepsShortSlice(moment, tenant, short_slice_owner));
     if (ready || &tenant == short_slice_owner) grant.slice = tuning.short_slice;
   } else if (seat.tier == 0) {
     if (seat.takes_turns || seat.capped()) grant.batch = tuning.metered_batch;
@@ -170,7 +207,7 @@ void Enact(Moment& moment, std::vector<Delivery>& deliveries) {
     if (!released) continue;
     for (const Seat* seat : job->seats) {
       for (Tenant* tenant : seat->tenants) {
-        tenant->stopping = tenant->quiet = tenant->frozen = false;
+        tenant->stopping = tenant->quiet = tenant->frozen = tenant->stopped_idle = false;
         tenant->stop_serial = 0;
       }
     }

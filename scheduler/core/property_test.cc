@@ -98,6 +98,10 @@ class Inspector {
     if (rig_.core.next_wake() <= rig_.now) return "the core wants to wake in the past";
     for (const auto& [id, tenant] : rig_.tenants) {
       if (Excuses(id, tenant)) excused_at_ = rig_.now;
+      // It was told to stop while the core knew it as idle, so a launch may have crossed that.
+      bool& slipped = slipped_[id];
+      const bool idle = rig_.core.Inspect(id).state == Standing::State::kIdle;
+      slipped = tenant.sent.confirm ? idle || slipped : slipped && clashes_[id] > 0;
     }
     for (const auto& [id, tenant] : rig_.tenants) {
       if (const char* fault = Check(id, tenant))
@@ -128,6 +132,8 @@ class Inspector {
     }
 
     bool clash = false;
+    bool slipped = slipped_[id];
+    bool top_busy = false;
     bool devices_in_use = false;
     for (const auto& [other_id, other] : rig_.tenants) {
       if (other.program.job == tenant.program.job) {
@@ -138,11 +144,18 @@ class Inspector {
       if (grant.slice == tuning.long_slice && other.sent.slice == tuning.long_slice) {
         return "it has a long slice and a peer";
       }
+      slipped |= other.running && slipped_[other_id];
+      top_busy |= other.report.busy && !other.sent.hold && other.sent.batch != tuning.short_batch;
       clash |= tenant.running && other.running && tenant.obeyed.slice == tuning.short_slice &&
                other.obeyed.slice == tuning.short_slice;
     }
     clashes_[id] = clash ? clashes_[id] + 1 : 0;
-    if (clashes_[id] > kRoundTrip) return "two short slices run together";
+    if (clashes_[id] > kRoundTrip && !slipped) return "two short slices run together";
+    if (top_busy) clashes_[id] = 0;
+    if (clashes_[id] * Rig::kTick >
+        tuning.default_batch + tuning.freeze_after + kRoundTrip * Rig::kTick) {
+      return "a launch that crossed a stop was not frozen";
+    }
 
     bool waits = tenant.busy() && !tenant.stopped && !devices_in_use && excused_at_ != rig_.now;
     if (waits) {
@@ -162,6 +175,7 @@ class Inspector {
 
   Rig& rig_;
   absl::Time excused_at_;
+  std::map<TenantId, bool> slipped_;
   std::map<TenantId, int> clashes_;
   std::map<TenantId, int> idling_;
 };

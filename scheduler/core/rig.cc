@@ -56,9 +56,9 @@ void Rig::Execute() {
     const double time =
         absl::ToDoubleSeconds(kTick) * Slice(tenant) / slices[tenant.program.device];
     tenant.served += time;
-    // A kernel within a hundredth of a tick of its end is done.
+    // Time left over goes to the next kernel. The last is done within a hundredth of a tick.
     tenant.kernel_left -= time;
-    if (tenant.kernel_left < 2.5e-6) tenant.kernel_left = 0;
+    if (tenant.kernels_left == 0 && tenant.kernel_left < 2.5e-6) tenant.kernel_left = 0;
     if (tenant.busy()) continue;
     tenant.latencies.push_back(now - tenant.burst_at);
     tenant.burst_at = now + tenant.program.gap;

@@ -10,6 +10,7 @@
 #include <array>
 #include <cmath>
 #include <list>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,10 +47,16 @@ struct Tenant {
   bool stopping = false;
   bool quiet = false;
   bool frozen = false;
+  // The stop began while it was idle, so nobody waited for it.
+  bool stopped_idle = false;
   // The serial of the stop's first grant, once that is out.
   uint64_t stop_serial = 0;
+  // How long it may take to stop by itself.
+  absl::Duration drain;
   absl::Time freeze_at;
   absl::Time give_up_at;
+  // Since when the top tier has been keeping it from draining.
+  std::optional<absl::Time> stalled_at;
 
   Grant grant;
   // Its estimated part of the device under the current grants.

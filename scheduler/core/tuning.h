@@ -31,8 +31,8 @@ struct Tuning {
   // The most device time that a job can be owed by its peers, or owe them.
   absl::Duration longest_lag = absl::Seconds(2);
   // A tenant that has not stopped this long after its batch should have ended is frozen. After the
-  // timeout the next one starts regardless.
-  absl::Duration freeze_after = absl::Microseconds(500);
+  // timeout the next one starts regardless. Neither clock runs beneath a busy top tier.
+  absl::Duration freeze_after = absl::Milliseconds(2);
   absl::Duration handover_timeout = absl::Milliseconds(100);
 
   // Demand is the part of the time that a job is busy, averaged over the window. Greedy peers of
