@@ -1,0 +1,165 @@
+#include "scheduler/observe/nvml.h"
+
+#include <dlfcn.h>
+#include <pwd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "scheduler/base/system.h"
+
+namespace weir::observe {
+namespace {
+
+// NVML's ABI, as far as it is used here. No package that the build needs has its header.
+enum Result : int {
+  kSuccess = 0,
+  kNotSupported = 3,
+  kInsufficientSize = 7,
+  kDriverNotLoaded = 9,
+  kFunctionNotFound = 13,
+};
+using Handle = void*;
+struct ProcessEntry {
+  unsigned pid;
+  uint64_t memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+constexpr uint64_t kNotAvailable = UINT64_MAX;
+constexpr unsigned kLongestText = 96;
+
+void* Library() {
+  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+  return library;
+}
+
+template <typename... Arguments>
+Result Nvml(const char* name, Arguments... arguments) {
+  const auto function = reinterpret_cast<Result (*)(Arguments...)>(dlsym(Library(), name));
+  return function != nullptr ? function(arguments...) : kFunctionNotFound;
+}
+
+std::string Complaint(Result result) {
+  const auto describe =
+      reinterpret_cast<const char* (*)(Result)>(dlsym(Library(), "nvmlErrorString"));
+  return absl::StrCat("NVML could not list every process: ", describe ? describe(result) : "");
+}
+
+std::string TextOf(const char* function, Handle device) {
+  char text[kLongestText] = "";
+  Nvml(function, device, &text[0], kLongestText);
+  return text;
+}
+
+// Its MIG instances, or else the card itself.
+std::vector<Handle> DevicesOf(Handle card) {
+  unsigned slots = 0;
+  Nvml("nvmlDeviceGetMaxMigDeviceCount", card, &slots);
+  std::vector<Handle> devices;
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    Handle instance = nullptr;
+    if (Nvml("nvmlDeviceGetMigDeviceHandleByIndex", card, slot, &instance) == kSuccess) {
+      devices.push_back(instance);
+    }
+  }
+  if (devices.empty()) devices.push_back(card);
+  return devices;
+}
+
+// Each process's memory, by its pid.
+std::map<pid_t, uint64_t> ProcessesOn(Handle device, proto::Outsiders& out) {
+  std::map<pid_t, uint64_t> processes;
+  for (const char* list :
+       {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3",
+        "nvmlDeviceGetMPSComputeRunningProcesses_v3"}) {
+    std::vector<ProcessEntry> entries;
+    unsigned count = 0;
+    Result result = kInsufficientSize;
+    for (int tries = 0; tries < 3 && result == kInsufficientSize; ++tries) {
+      // Room for those that start meanwhile.
+      entries.resize(count += 64);
+      result = Nvml(list, device, &count, entries.data());
+    }
+    if (result != kSuccess && result != kNotSupported) out.set_unmanaged_note(Complaint(result));
+    entries.resize(result == kSuccess ? count : 0);
+    for (const ProcessEntry& entry : entries) {
+      uint64_t& memory = processes[static_cast<pid_t>(entry.pid)];
+      if (entry.memory != kNotAvailable) memory = std::max(memory, entry.memory);
+    }
+  }
+  return processes;
+}
+
+void Identify(proto::Outsiders::Process& process) {
+  const auto read = [&](const char* file) {
+    return ReadFile(absl::StrCat("/proc/", process.pid(), "/", file)).value_or("");
+  };
+  const std::string status = read("status");
+  const size_t line = status.find("\nUid:");
+  if (line == std::string::npos) return;
+  const auto uid = static_cast<uid_t>(std::stoul(status.substr(line + 5)));
+  const passwd* user = getpwuid(uid);
+  process.set_user(user != nullptr ? user->pw_name : absl::StrCat(uid));
+  process.set_name(std::string(absl::StripTrailingAsciiWhitespace(read("comm"))));
+  if (getuid() != 0 && getuid() != uid) return;
+  std::string command = read("cmdline").substr(0, 256);
+  std::ranges::replace(command, '\0', ' ');
+  absl::StripTrailingAsciiWhitespace(&command);
+  process.set_command(command);
+}
+
+}  // namespace
+
+proto::Outsiders FindOutsiders(const proto::NodeStatus& node) {
+  proto::Outsiders out;
+  if (Library() == nullptr) return out;
+  static const Result started = Nvml("nvmlInit_v2");
+  unsigned cards = 0;
+  const Result result = started == kSuccess ? Nvml("nvmlDeviceGetCount_v2", &cards) : started;
+  if (result != kSuccess && result != kDriverNotLoaded) out.set_unmanaged_note(Complaint(result));
+
+  std::set<pid_t> tenants;
+  std::set<std::string> managed_devices;
+  for (const proto::TenantStatus& tenant : node.tenants()) {
+    tenants.insert(tenant.pid());
+    managed_devices.insert(tenant.device());
+  }
+  bool met_tenant = false;
+  bool shares_device = false;
+  for (unsigned index = 0; index < cards; ++index) {
+    Handle card = nullptr;
+    if (const Result found = Nvml("nvmlDeviceGetHandleByIndex_v2", index, &card);
+        found != kSuccess) {
+      out.set_unmanaged_note(Complaint(found));
+      continue;
+    }
+    for (Handle device : DevicesOf(card)) {
+      const std::string id =
+          absl::StrReplaceAll(TextOf("nvmlDeviceGetUUID", device), {{"MIG-", "GPU-"}});
+      for (const auto& [pid, memory] : ProcessesOn(device, out)) {
+        met_tenant |= tenants.contains(pid);
+        if (tenants.contains(pid)) continue;
+        shares_device |= managed_devices.contains(id);
+        proto::Outsiders::Process& process = *out.add_unmanaged();
+        process.set_pid(pid);
+        process.set_device(id);
+        process.set_device_name(TextOf("nvmlDeviceGetName", device));
+        process.set_memory_bytes(memory);
+        Identify(process);
+      }
+    }
+  }
+  // In a container or sandbox, the driver may number processes differently from the daemon.
+  if (shares_device && !met_tenant) {
+    out.set_unmanaged_note("NVML shows no tenant's pid, so these may be tenants under other pids");
+  }
+  return out;
+}
+
+}  // namespace weir::observe

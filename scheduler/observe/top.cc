@@ -1,0 +1,173 @@
+#include "scheduler/observe/top.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "scheduler/base/system.h"
+#include "scheduler/observe/interrupt.h"
+#include "scheduler/observe/view.h"
+
+// Last, since its macros have names such as OK.
+#define NCURSES_NOMACROS
+#include <curses.h>
+
+namespace weir::observe {
+namespace {
+
+constexpr int kEscapeKey = 27;
+constexpr int kPollMs = 100;
+// Ink's colours are the terminal's own codes, which start here.
+constexpr int kFirstColour = 30;
+
+// Asks the daemon once a second, for as long as the process lives.
+class Feed {
+ public:
+  explicit Feed(bool exact) {
+    // The thread, and gRPC's after it, leave signals to the one that owns the screen.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    std::thread([this, exact] {
+      for (;; absl::SleepFor(absl::Seconds(1))) {
+        absl::StatusOr<Picture> picture = TakePicture(exact);
+        const std::lock_guard lock(mutex_);
+        news_ = std::move(picture);
+      }
+    }).detach();
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  // Returns whether there was any news.
+  bool Update(absl::StatusOr<Picture>& picture) {
+    const std::lock_guard lock(mutex_);
+    if (!news_) return false;
+    picture = *std::exchange(news_, std::nullopt);
+    return true;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<absl::StatusOr<Picture>> news_;
+};
+
+attr_t AttributesOf(std::optional<Ink> ink) {
+  if (!ink) return A_NORMAL;
+  if (*ink == Ink::kBold) return A_BOLD;
+  if (*ink == Ink::kDim) return A_DIM;
+  return COLOR_PAIR(static_cast<int>(*ink) - kFirstColour);
+}
+
+void DrawLine(int row, const Line& line) {
+  move(row, 0);
+  int room = COLS;
+  for (const Span& span : line) {
+    const std::string text = Shorten(span.text, room);
+    attrset(static_cast<int>(AttributesOf(span.ink)));
+    addstr(text.c_str());
+    room -= Width(text);
+  }
+}
+
+// `first` is the first line to show, and is brought into range.
+void Draw(const absl::StatusOr<Picture>& picture, int& first) {
+  const std::vector<Line> lines =
+      picture.ok()
+          ? Render(*picture, COLS)
+          : std::vector<Line>{
+                {{std::string(picture.status().message()), Ink::kRed}},
+                {std::string("Tenants run unscheduled until it is back. Trying again...")}};
+  const int count = static_cast<int>(lines.size());
+  const int rows = std::max(LINES - 1, 1);
+  first = std::clamp(first, 0, std::max(count - rows, 0));
+  const int last = std::min(first + rows, count);
+
+  erase();
+  for (int at = first; at < last; ++at) DrawLine(at - first, lines[at]);
+  std::string keys = "q quits";
+  if (count > rows)
+    absl::StrAppend(&keys, " · ↑ ↓ scroll · lines ", first + 1, "-", last, " of ", count);
+  if (LINES > 1) DrawLine(LINES - 1, {{keys, Ink::kDim}});
+  refresh();
+}
+
+// How many lines the key scrolls down.
+int Scroll(int key) {
+  switch (key) {
+    case KEY_UP:
+    case 'k':
+      return -1;
+    case KEY_DOWN:
+    case 'j':
+      return 1;
+    case KEY_PPAGE:
+      return -(LINES - 1);
+    case KEY_NPAGE:
+    case ' ':
+      return LINES - 1;
+    case KEY_HOME:
+      return -INT_MAX / 2;
+    case KEY_END:
+      return INT_MAX / 2;
+    default:
+      return 0;
+  }
+}
+
+void PrepareScreen() {
+  cbreak();
+  noecho();
+  curs_set(0);
+  keypad(stdscr, true);
+  set_escdelay(kPollMs);
+  timeout(kPollMs);
+  if (!demo::Palette::For(STDOUT_FILENO).colour || start_color() == ERR) return;
+  use_default_colors();
+  for (int16_t colour = COLOR_RED; colour <= COLOR_WHITE; ++colour) init_pair(colour, colour, -1);
+}
+
+// The feed's thread may be inside gRPC or the driver, so no destructor may run.
+[[noreturn]] void Exit(const absl::Status& status) {
+  if (!status.ok()) Say(status.message());
+  std::_Exit(status.ok() ? 0 : 1);
+}
+
+}  // namespace
+
+absl::Status Top(bool exact) {
+  if (!demo::IsLive(STDOUT_FILENO) || !isatty(STDIN_FILENO)) return ShowStatus(false, exact);
+
+  Feed feed(exact);
+  absl::StatusOr<Picture> picture;
+  while (!feed.Update(picture)) absl::SleepFor(absl::Milliseconds(5));
+  if (!picture.ok()) Exit(picture.status());
+
+  const std::atomic<bool>& interrupted = CatchInterrupts();
+  if (newterm(nullptr, stdout, stdin) == nullptr) {
+    Exit(absl::NotFoundError(absl::StrCat("this machine has no description of the terminal '",
+                                          absl::NullSafeStringView(std::getenv("TERM")),
+                                          "': try TERM=xterm-256color, or weir status")));
+  }
+  PrepareScreen();
+  int first = 0;
+  Draw(picture, first);
+  // A terminal that was hung up is none, and would answer every read at once.
+  while (!interrupted && isatty(STDIN_FILENO)) {
+    const int key = getch();
+    if (key == 'q' || key == 'Q' || key == kEscapeKey) break;
+    first += Scroll(key);
+    if (feed.Update(picture) || key != ERR) Draw(picture, first);
+  }
+  endwin();
+  Exit(absl::OkStatus());
+}
+
+}  // namespace weir::observe

@@ -1,0 +1,100 @@
+// A libnvidia-ml.so.1 with two cards, of which the second has one MIG instance, in its second slot.
+// The file that FAKE_NVML names has a line `LIST DEVICE PID MEMORY` for each process, where LIST is
+// compute, graphics or mps, and DEVICE is 0 or mig. FAKE_NVML_INIT is nvmlInit's result.
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+namespace {
+
+enum Result : int { kSuccess = 0, kNoPermission = 4, kNotFound = 6, kInsufficientSize = 7 };
+
+struct Device {
+  const char* key;
+  const char* uuid;
+};
+
+struct Process {
+  unsigned pid;
+  uint64_t memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+const Device kDevices[] = {{"0", "GPU-zero"}, {"1", "GPU-one"}, {"mig", "MIG-part"}};
+
+Result List(const char* wanted, const Device* device, unsigned* count, Process* out) {
+  // As for an ordinary user, on a card in MIG mode.
+  if (device == &kDevices[1]) return kNoPermission;
+  std::ifstream file(std::getenv("FAKE_NVML"));
+  const unsigned room = *count;
+  *count = 0;
+  std::string list;
+  std::string key;
+  for (Process process{}; file >> list >> key >> process.pid >> process.memory;) {
+    if (list == wanted && key == device->key && ++*count <= room) out[*count - 1] = process;
+  }
+  return *count <= room ? kSuccess : kInsufficientSize;
+}
+
+}  // namespace
+
+extern "C" {
+
+int nvmlInit_v2() {
+  const char* result = std::getenv("FAKE_NVML_INIT");
+  return result != nullptr ? std::stoi(result) : kSuccess;
+}
+
+const char* nvmlErrorString(int) { return "fake failure"; }
+
+Result nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = 2;
+  return kSuccess;
+}
+
+Result nvmlDeviceGetHandleByIndex_v2(unsigned index, const Device** device) {
+  *device = &kDevices[index];
+  return kSuccess;
+}
+
+Result nvmlDeviceGetMaxMigDeviceCount(const Device*, unsigned* count) {
+  *count = 7;
+  return kSuccess;
+}
+
+Result nvmlDeviceGetMigDeviceHandleByIndex(const Device* card, unsigned slot, const Device** out) {
+  if (card != &kDevices[1] || slot != 1) return kNotFound;
+  *out = &kDevices[2];
+  return kSuccess;
+}
+
+Result nvmlDeviceGetUUID(const Device* device, char* text, unsigned size) {
+  std::snprintf(text, size, "%s", device->uuid);
+  return kSuccess;
+}
+
+Result nvmlDeviceGetName(const Device*, char* text, unsigned size) {
+  std::snprintf(text, size, "Fake card");
+  return kSuccess;
+}
+
+Result nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* count,
+                                               Process* out) {
+  return List("compute", device, count, out);
+}
+
+Result nvmlDeviceGetGraphicsRunningProcesses_v3(const Device* device, unsigned* count,
+                                                Process* out) {
+  return List("graphics", device, count, out);
+}
+
+Result nvmlDeviceGetMPSComputeRunningProcesses_v3(const Device* device, unsigned* count,
+                                                  Process* out) {
+  return List("mps", device, count, out);
+}
+
+}  // extern "C"
