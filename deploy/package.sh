@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# package.sh FOLDER: makes the .deb and the tarball there, from dist/. `./dev package` runs it.
+#
+# WEIR_REVISION is the Debian revision, by default 1. The same dist/ and commit give the same bytes.
+set -euo pipefail
+shopt -s inherit_errexit
+umask 022
+mkdir -p "$1"
+out=$(readlink -f "$1")
+cd "$(dirname "$(readlink -f "$0")")/.."
+# shellcheck source=tools/setup.sh
+source tools/setup.sh
+
+release=$(dist/bin/weir --version)
+release=${release#weir }
+version=$release-${WEIR_REVISION:-1}
+export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# The libraries that are linked in statically ask that their notices go with the binaries.
+notices() {
+  echo "weir's programs and libraries contain code from the Debian packages below."
+  local package
+  for package in "${build_packages[@]}"; do
+    [[ $package == *-dev && $package != @(dpkg|libgmock|libgtest|ocl-icd-opencl)-dev ]] || continue
+    printf '\n======== %s\n\n' "$(source_of "$package")"
+    cat "/usr/share/doc/$package/copyright" 2>/dev/null ||
+      echo "This machine keeps no documentation: see that package's debian/copyright."
+  done
+}
+
+# make_tree FOLDER: dist/, with what both packages add to it.
+make_tree() {
+  local tree=$1
+  cp -r dist "$tree"
+  /usr/bin/python3 -B -m deploy.manual dist/bin/weir "$tree/share"
+  gzip -9n "$tree"/share/man/man1/*
+  install -D -m 644 -t "$tree/share/doc/weir" docs/*.md
+  install -D -m 644 -t "$tree/share/weir/kubernetes" deploy/kubernetes/*
+  notices >"$tree/share/doc/weir/copyright"
+}
+
+make_tarball() {
+  local tree=$1 name=weir-$release
+  install deploy/install.sh "$tree"
+  tar -c -C "$tree" --transform "s,^\.,$name," --sort=name --owner=0 --group=0 --numeric-owner \
+    --mtime="@$SOURCE_DATE_EPOCH" . | gzip -n >"$out/$name-linux-x86_64.tar.gz"
+  rm "$tree/install.sh"
+}
+
+make_deb() (
+  local tree=$1 root=$work/root binaries
+  mkdir -p "$root" "$work/debian"
+  mv "$tree" "$root/usr"
+  mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
+  install -D -m 644 -t "$root/etc/weir" dist/share/weir/weir.toml
+  install -D -t "$root/DEBIAN" deploy/debian/{postinst,prerm,postrm}
+  echo /etc/weir/weir.toml >"$root/DEBIAN/conffiles"
+  install -D -m 644 deploy/containers/cdi.json "$root/etc/cdi/weir.json"
+  echo /etc/cdi/weir.json >>"$root/DEBIAN/conffiles"
+
+  cp deploy/debian/control "$work/debian"
+  cd "$work"
+  printf 'weir (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' "$version" "$release" \
+    "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date -Rud "@$SOURCE_DATE_EPOCH")" >debian/changelog
+  gzip -9n <debian/changelog >root/usr/share/doc/weir/changelog.Debian.gz
+  mapfile -t binaries < <(grep -lr --binary $'^\x7fELF' root/usr/bin root/usr/lib/weir)
+  quietly dpkg-shlibdeps "${binaries[@]}"
+  (cd root && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+  quietly dpkg-gencontrol -Proot
+  quietly dpkg-deb --root-owner-group -Zgzip -z6 --build root "$out"
+)
+
+make_tree "$work/tree"
+make_tarball "$work/tree"
+make_deb "$work/tree"
+say "built $1/weir_${version}_amd64.deb and $1/weir-$release-linux-x86_64.tar.gz"

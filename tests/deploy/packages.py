@@ -1,0 +1,31 @@
+"""Builds the packages, and fetches what the slow tests run them on."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tests.support import ROOT
+
+
+def output(*command: str | Path, status: int = 0, timeout: float = 170, **how: Any) -> str:
+    """Runs a command that must end with `status`. For a failure it returns stderr."""
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=timeout, check=False, **how
+    )
+    assert done.returncode == status, f"{command}: {done.returncode}: {done.stdout}{done.stderr}"
+    return str(done.stderr if status else done.stdout)
+
+
+class Packages(NamedTuple):
+    deb: Path
+    tarball: Path
+
+
+def build(folder: Path, revision: int = 1) -> Packages:
+    output(ROOT / "deploy/package.sh", folder, env=os.environ | {"WEIR_REVISION": str(revision)})
+    return Packages(next(folder.glob("*.deb")), next(folder.glob("*.tar.gz")))
+
+
+def provide(what: str) -> Path:
+    return Path(output(ROOT / "tests/deploy/provide.sh", what, timeout=1200).strip())
