@@ -106,6 +106,11 @@ void Board::Abandon(Lane& lane) {
   DropFinished();
 }
 
+bool Board::IsActive(const Lane& lane) {
+  const std::lock_guard lock(mutex_);
+  return lane.active_;
+}
+
 bool Board::NeedsProbe(const Lane& lane) {
   const std::lock_guard lock(mutex_);
   return lane.active_ && IsGate(lane.position_);
@@ -171,6 +176,7 @@ Board::State Board::Look(absl::Time now) {
     }
     Measure(*lane, (reached - 1) / 2, now);
     state.pending = true;
+    state.progress += reached;
     state.running |= open_ || (IsGate(reached) && reached <= lane->released_);
   }
   DropFinished();

@@ -34,6 +34,8 @@ class Board {
     bool pending = false;
     bool running = false;
     bool open = true;
+    // Changes whenever the device passes a gate or a seal, or the program starts a burst.
+    uint64_t progress = 0;
   };
 
   // The four calls below are for one thread at a time on each lane.
@@ -54,7 +56,8 @@ class Board {
   // Opens the lane's gates for good, and stops watching it.
   void Abandon(Lane& lane);
 
-  // Whether the lane has work whose end only the driver can tell.
+  // Whether the lane has work; and work whose end only the driver can tell.
+  bool IsActive(const Lane& lane);
   bool NeedsProbe(const Lane& lane);
 
   // The lanes that have work.

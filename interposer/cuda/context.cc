@@ -45,6 +45,15 @@ Context::~Context() {
   for (Words* block : blocks_) Single<Blocks>().Keep(block);
 }
 
+// The asking thread's own stream is empty, and is part of no capture.
+CUresult Context::Fault() const {
+  const OwnCalls own(handle_);
+  const CUresult result = driver().cuStreamQuery(CU_STREAM_PER_THREAD);
+  const bool about_capture = result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+                             result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+  return result == CUDA_ERROR_NOT_READY || about_capture ? CUDA_SUCCESS : result;
+}
+
 bool Context::Grow() {
   const OwnCalls own(handle_);
   Words* block = nullptr;

@@ -35,6 +35,9 @@ class Context {
   void NoteBlockingStream() { has_blocking_streams_.store(true); }
   bool has_blocking_streams() const { return has_blocking_streams_.load(); }
 
+  // On the prober's thread: the error that a faulted kernel has left, or success.
+  CUresult Fault() const;
+
   // Nothing if the driver will not pin memory.
   std::optional<Slot> Borrow();
   void Return(const Slot& slot);

@@ -17,6 +17,7 @@ namespace {
 
 constexpr absl::Duration kUrgentTick = absl::Microseconds(300);
 constexpr absl::Duration kLazyTick = absl::Milliseconds(20);
+constexpr absl::Duration kStall = absl::Milliseconds(200);
 
 struct Devices {
   std::mutex mutex;
@@ -103,28 +104,48 @@ void Device::Quit() {
   while (prober_in_driver_.load() && Now() < deadline) sched_yield();
 }
 
-void Device::Probe(bool eager) {
-  for (const auto& [lane, ticket] : board_.Probeworthy(eager)) {
+template <class Ask>
+void Device::AskAbout(std::span<const Board::Work> work, Ask ask) {
+  for (const auto& [lane, ticket] : work) {
     const std::unique_lock lock(probing_, std::try_to_lock);
     if (!lock) return;
     prober_in_driver_.store(true);
-    if (!quitting_.load()) static_cast<Stream&>(*lane).Probe(ticket);
+    if (!quitting_.load()) ask(static_cast<Stream&>(*lane), ticket);
     prober_in_driver_.store(false);
   }
+}
+
+// After a fault the device reaches no further gate, so the work would look unfinished for ever.
+void Device::LookForFaults() {
+  std::map<const Context*, CUresult> faults;
+  AskAbout(board_.Unfinished(), [&](Stream& stream, uint64_t) {
+    // Its context may have ended since the list was made.
+    if (!board_.IsActive(stream)) return;
+    const auto [fault, is_new] = faults.try_emplace(&stream.context());
+    if (is_new) fault->second = stream.context().Fault();
+    if (fault->second != CUDA_SUCCESS) stream.GiveUp(fault->second);
+  });
 }
 
 void Device::RunProber() {
   const InsideHook inside;
   Board::State before;
+  absl::Time moved_at = Now();
   while (!quitting_.load()) {
-    Probe(probe_eagerly_.exchange(false));
+    AskAbout(board_.Probeworthy(probe_eagerly_.exchange(false)),
+             [](Stream& stream, uint64_t ticket) { stream.Probe(ticket); });
     // Raised before the look, so that Look either rings or has its work seen here.
     prober_idle_.store(true);
     const Board::State state = board_.Look(Now());
     if (state.pending) prober_idle_.store(false);
     if (!state.open && !state.running && (before.running || tenant_.urgent())) tenant_.Progressed();
     if (before.pending && !state.pending) tenant_.Progressed();
+    if (!before.pending || !state.open || state.progress != before.progress) moved_at = Now();
     before = state;
+    if (state.pending && Now() - moved_at > kStall) {
+      LookForFaults();
+      moved_at = Now();
+    }
 
     // A thread of the program that waits for the work will say when it ends.
     const bool urgent = tenant_.urgent() && (waiters_.load() == 0 || !state.open);

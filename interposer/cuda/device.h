@@ -62,7 +62,9 @@ class Device final : public Backend {
 
   void Complete(std::span<const Board::Work> work);
   void RunProber();
-  void Probe(bool eager);
+  template <class Ask>
+  void AskAbout(std::span<const Board::Work> work, Ask ask);
+  void LookForFaults();
 
   Tenant& tenant_;
   Board board_;

@@ -9,9 +9,23 @@
 #include "interposer/cuda/driver.h"
 
 namespace weir::cuda {
+namespace {
+
+// Unlike a pthread_t, it is never used again.
+uint64_t ThisThread() {
+  static constinit std::atomic<uint64_t> threads{0};
+  static constinit thread_local uint64_t mine = 0;
+  return mine != 0 ? mine : mine = ++threads;
+}
+
+}  // namespace
 
 Stream::Stream(std::shared_ptr<Context> context, CUstream handle, const Context::Slot& slot)
-    : Lane(*slot.words), context_(std::move(context)), handle_(handle), slot_(slot) {
+    : Lane(*slot.words),
+      context_(std::move(context)),
+      handle_(handle),
+      thread_(ThisThread()),
+      slot_(slot) {
   unsigned flags = CU_STREAM_DEFAULT;
   if (handle_ != CU_STREAM_LEGACY && handle_ != CU_STREAM_PER_THREAD) {
     driver().cuStreamGetFlags(handle_, &flags);
@@ -52,6 +66,7 @@ CUresult Stream::PlaceGate(uint64_t position) const {
 void Stream::StartBatch() {
   SealNeighbors();
   const std::lock_guard lock(placing_);
+  crossed_.store(false);
   Board& board = device().board();
   const Board::Batch batch = board.Plan(shared_from_this(), device().tenant().batch(), Now());
   device().tenant().Submitting();
@@ -94,7 +109,10 @@ void Stream::SealNeighbors() {
   for (const Board::Work& work : device().board().Unfinished()) {
     auto& other = static_cast<Stream&>(*work.lane);
     const bool opposite = (other.handle_ == CU_STREAM_LEGACY) != (handle_ == CU_STREAM_LEGACY);
-    if (other.context_ == context_ && other.ordered_ && opposite) other.SealAlone();
+    if (other.context_ == context_ && other.ordered_ && opposite &&
+        !other.crossed_.exchange(true)) {
+      other.SealAlone();
+    }
   }
 }
 
@@ -106,8 +124,7 @@ void Stream::Seal() {
 void Stream::SealAlone() {
   const std::lock_guard lock(placing_);
   Board& board = device().board();
-  const bool out_of_reach =
-      handle_ == CU_STREAM_PER_THREAD && thread_ != std::this_thread::get_id();
+  const bool out_of_reach = handle_ == CU_STREAM_PER_THREAD && thread_ != ThisThread();
   if (out_of_reach || retired() || !board.NeedsProbe(*this) || IsCapturing()) {
     return board.EndBatch(*this);
   }

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <thread>
 
 #include "interposer/cuda/api.h"
 #include "interposer/cuda/context.h"
@@ -48,6 +47,9 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   // On the prober's thread: asks the driver whether all that `ticket` names is complete.
   void Probe(uint64_t ticket);
 
+  // Opens its gates for good and forgets it, after this error from the driver.
+  void GiveUp(CUresult error);
+
  private:
   bool IsCapturing() const;
   void StartBatch();
@@ -55,15 +57,16 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   void MarkTail();
   void SealNeighbors();
   void SealAlone();
-  void GiveUp(CUresult error);
 
   const std::shared_ptr<Context> context_;
   const CUstream handle_;
-  const std::thread::id thread_ = std::this_thread::get_id();
+  const uint64_t thread_;
   Context::Slot slot_;
   // The legacy stream, or one that it synchronizes with.
   bool ordered_ = false;
   std::atomic<bool> retired_{false};
+  // The other side has been used since this stream's last command. Only then was a seal in order.
+  std::atomic<bool> crossed_{false};
   std::mutex placing_;
 };
 

@@ -14,7 +14,11 @@ weir_library(
 
 weir_library(
     name = "dlsym",
-    srcs = ["dlsym.cc"],
+    srcs = [
+        "dlsym.cc",
+        "variables.cc",
+        "variables.h",
+    ],
     deps = [":hook"],
     alwayslink = True,
 )

@@ -8,15 +8,15 @@
 
 #include "interposer/base/process.h"
 #include "interposer/hook/lookup.h"
+#include "interposer/hook/variables.h"
 
 namespace weir {
 namespace {
 
 const link_map* LibraryAt(const void* address) {
-  Dl_info info{};
-  link_map* library = nullptr;
-  dladdr1(address, &info, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP);
-  return library;
+  dl_find_object library{};
+  return _dl_find_object(const_cast<void*>(address), &library) == 0 ? library.dlfo_link_map
+                                                                    : nullptr;
 }
 
 bool LoadedBefore(const void* first, const void* second) {
@@ -67,6 +67,8 @@ void* FindNothing(void*, const char* name) {
 [[gnu::used]] Dlsym Route(void* handle, const char* name, const void* caller) asm("weir_route");
 
 WEIR_RUNS_EARLY Dlsym Route(void* handle, const char* name, const void* caller) {
+  if (!LooksLikeDriverName(name)) return RealDlsym();
+  if (const link_map* library = LibraryAt(caller)) ReturnVariables(*library);
   if (FindExport(name) == nullptr) return RealDlsym();
   if (handle == RTLD_NEXT && Defines(caller, name)) {
     const bool finds_only_weir = LoadedBefore(caller, reinterpret_cast<void*>(&FindAndWrap)) &&

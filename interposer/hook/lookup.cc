@@ -39,9 +39,13 @@ std::vector<std::string> LoadedLibraries() {
 
 }  // namespace
 
-WEIR_RUNS_EARLY const Export* FindExport(const char* name) {
-  if (name == nullptr || name[0] != 'c' || (name[1] != 'u' && name[1] != 'l')) return nullptr;
-  if (name[2] < 'A' || name[2] > 'Z') return nullptr;
+WEIR_RUNS_EARLY bool LooksLikeDriverName(const char* name) {
+  return name != nullptr && name[0] == 'c' && (name[1] == 'u' || name[1] == 'l') &&
+         name[2] >= 'A' && name[2] <= 'Z';
+}
+
+const Export* FindExport(const char* name) {
+  if (!LooksLikeDriverName(name)) return nullptr;
   for (const Export* hook = __start_weir_exports; hook != __stop_weir_exports; ++hook) {
     if (std::strcmp(hook->name, name) == 0) return hook;
   }

@@ -13,6 +13,9 @@ struct alignas(16) Export {
   void* (*wrap)(void* real);
 };
 
+// Whether it starts as CUDA's and OpenCL's names do.
+bool LooksLikeDriverName(const char* name);
+
 // The hook of exactly this name, or null.
 const Export* FindExport(const char* name);
 

@@ -22,7 +22,8 @@ void Controls::Rescan() {
 
 void Controls::Request(Setting setting) {
   const std::lock_guard lock(mutex_);
-  if (setting == wanted_) return;
+  // A new channel thaws its group, so each renewal of a freeze looks again.
+  if (setting == wanted_ && !setting.frozen) return;
   wanted_ = setting;
   state_.frozen = state_.frozen && setting.frozen;
   work_.Ring();

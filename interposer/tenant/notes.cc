@@ -1,5 +1,7 @@
 #include "interposer/tenant/notes.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -16,6 +18,18 @@ constexpr size_t kLongestValue = 255;
 constexpr size_t kMostOpenRequests = 65536;
 
 }  // namespace
+
+// A child keeps its parent's terms. The open requests are the parent's alone.
+Notes::Notes() {
+  pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
+                 [] {
+                   Notes& notes = Get();
+                   notes.due_.clear();
+                   notes.by_due_.clear();
+                   notes.ChooseRequest();
+                   notes.mutex_.unlock();
+                 });
+}
 
 Notes& Notes::Get() { return Single<Notes>(); }
 

@@ -28,6 +28,7 @@ class Notes {
     absl::Time due = absl::InfiniteFuture();
   };
 
+  Notes();
   static Notes& Get();
 
   // The reporter sleeps on it.

@@ -67,9 +67,12 @@ void Tenant::OnGrant(const link::Grant& grant) {
   const absl::Time lease_end = lease_end_;
   const bool was_prompt = grant_.prompt;
   const bool was_urgent = urgent();
+  const bool must_confirm = grant.confirm && grant.serial != grant_.serial;
   memory_.SetLimit(grant.memory_bytes);
   Apply(grant);
-  if (grant.prompt != was_prompt || urgent() != was_urgent || lease_end_ < lease_end) bell_.Ring();
+  if (must_confirm || grant.prompt != was_prompt || urgent() != was_urgent ||
+      lease_end_ < lease_end)
+    bell_.Ring();
 }
 
 void Tenant::OnLost() {

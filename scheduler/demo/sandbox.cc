@@ -123,7 +123,8 @@ Sandbox::~Sandbox() {
 }
 
 absl::Status Sandbox::StartDaemon() {
-  daemon_.emplace("the private daemon", Words{TreeFile("bin/weir"), "daemon"}, environment_);
+  daemon_.emplace("the private daemon",
+                  Words{TreeFile("bin/weir"), "daemon", "--config", "/dev/null"}, environment_);
   const absl::Time deadline = MonotonicNow() + kPatience;
   while (true) {
     WEIR_RETURN_IF_ERROR(daemon_->Alive());

@@ -103,7 +103,7 @@ class WeirCrew(Crew):
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weir-bench-"))
         self._weir = weir
         self._env = {**os.environ, "WEIR_SOCKET": f"{folder}/weir.sock"}
-        self._daemon = start(stack, [weir, "daemon"], 0, self._env)
+        self._daemon = start(stack, [weir, "daemon", "--config", os.devnull], 0, self._env)
         deadline = time.monotonic() + 10
         while self.status() is None:
             if time.monotonic() > deadline:

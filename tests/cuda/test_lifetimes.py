@@ -127,3 +127,15 @@ def test_memory_and_threads_stay_flat(cuda, node, record_property, launches, str
     assert later_threads <= threads
     assert later_memory - memory < 256
     cuda.holds_next_launch(tenant)
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("ending", ["launch free work 40", "wait-flag free never"])
+def test_a_tenant_whose_kernel_faulted_does_not_stay_busy(cuda, node, ending):
+    fault = node.folder / "fault"
+    tenant = cuda.joined("primary main 0; stream free", env={"FAKE_CUDA_FAULT": str(fault)})
+    # The device gets no further, so it never reaches the gates and seals behind this point.
+    tenant.do(f"wait-flag free never; launch free work 40; {ending}")
+    node.tenant(tenant.process, state="running")
+    fault.touch()
+    node.tenant(tenant.process, state="idle")

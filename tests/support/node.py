@@ -36,7 +36,7 @@ class Node:
         return self.start(WEIR, "run", *terms, "--", *command, env=env)
 
     def start_daemon(self, *flags: str | Path) -> Process:
-        self.daemon = self.start(WEIR, "daemon", *flags)
+        self.daemon = self.start(WEIR, "daemon", "--config", os.devnull, *flags)
 
         def answers() -> bool:
             assert self.daemon.popen.poll() is None, self.daemon.stderr

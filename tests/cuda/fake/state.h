@@ -4,7 +4,8 @@
 // of its own (queue.h). Device memory is host memory, and devices run side by side, so whatever
 // keeps work from running is weir's doing. FAKE_CUDA_DEVICES sets the number of devices (two),
 // and FAKE_CUDA_UUID the first one's UUID. A library's kernel is loaded on first use, which waits
-// for the device and then takes FAKE_CUDA_LOAD_US.
+// for the device and then takes FAKE_CUDA_LOAD_US. Once the file FAKE_CUDA_FAULT exists, stream
+// queries answer as after a kernel's fault.
 //
 // Where a real driver's behaviour is undefined, the fake returns an error and also writes a line
 // that starts with "fake CUDA:" to stderr, since the interposer may ignore errors.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <span>
 
 #include "tests/cuda/fake/variant.h"
@@ -88,6 +89,8 @@ CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
 
 CUresult cuStreamQuery(CUstream stream) {
   return Api([&] {
+    const char* fault = std::getenv("FAKE_CUDA_FAULT");
+    Require(fault == nullptr || access(fault, F_OK) != 0, CUDA_ERROR_LAUNCH_FAILED);
     Require(std::ranges::all_of(Outstanding(*StreamOf(stream)), &Marker::reached),
             CUDA_ERROR_NOT_READY);
   });
