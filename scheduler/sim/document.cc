@@ -17,6 +17,9 @@ constexpr int kDeepest = 8;
 // Longer than any key that means something. Each of a list's items holds a copy.
 constexpr size_t kLongestKey = 32;
 
+constexpr const char* kSignsOfMissingQuotes[] = {"value type", "integer", "floating-point",
+                                                 "boolean", "a comment or whitespace"};
+
 std::string TextOf(const toml::node& node) {
   if (node.is_string()) return node.ref<std::string>();
   if (node.is_integer()) return absl::StrCat(node.ref<int64_t>());
@@ -75,9 +78,10 @@ Value ParseDocument(const std::string& text) {
     return Convert(toml::parse(text), "", 0);
   } catch (const toml::parse_error& error) {
     std::string cause(error.description());
-    if (absl::StrContains(cause, "utf-8")) {
+    const auto mentions = [&](const char* words) { return absl::StrContains(cause, words); };
+    if (mentions("utf-8")) {
       cause += " (save the file as UTF-8)";
-    } else if (absl::StrContains(cause, "expected") || absl::StrContains(cause, "value type")) {
+    } else if (std::ranges::any_of(kSignsOfMissingQuotes, mentions)) {
       cause += " (text, and a number with a unit, go in straight quotes: \"20ms\")";
     }
     throw Mistake(error.source().begin.line, cause);

@@ -31,9 +31,9 @@ absl::Status Record(const std::string& path, const std::string& seconds) {
   absl::Time heard_at = MonotonicNow();
   bool silent = false;
   const auto take = [&] {
-    if (recording.length() == 0) Say("recording; Ctrl-C ends it early");
+    if (recording.duration() == 0) Say("recording; Ctrl-C ends it early");
     heard_at = MonotonicNow();
-    if (recording.Add(samples)) return recording.length() < length;
+    if (recording.Add(samples)) return recording.duration() < length;
     Say("the recording is full, and ends here");
     return false;
   };
@@ -44,14 +44,15 @@ absl::Status Record(const std::string& path, const std::string& seconds) {
   absl::Status status =
       StreamFromDaemon("/weir.proto.Recorder/Record", proto::RecordRequest(), samples, take, stop);
   if (silent) status = absl::UnavailableError("the daemon stopped answering");
-  if (recording.empty()) {
+  if (!recording.has_work()) {
     return !status.ok() ? status
                         : absl::FailedPreconditionError("no tenant had work: nothing was written");
   }
   // What came before the daemon went away is still worth having.
   if (auto written = WriteOutput(path, recording.AsScenario()); !written.ok()) return written;
-  Say(absl::StrCat("wrote ", absl::FormatDuration(absl::Milliseconds(recording.length() / kMilli)),
-                   " to ", path));
+  Say(absl::StrCat("wrote ",
+                   absl::FormatDuration(absl::Milliseconds(recording.duration() / kMilli)), " to ",
+                   path));
   return status;
 }
 

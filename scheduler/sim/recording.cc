@@ -1,6 +1,7 @@
 #include "scheduler/sim/recording.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -62,6 +63,7 @@ bool Recording::Add(const proto::Samples& samples) {
     Track& track = tracks_[sample.tenant()];
     if (!track.latest) {
       track.joined_at = at;
+      track.joined_busy = sample.busy();
       track.before = sample;
     }
     track.latest = sample;
@@ -79,11 +81,25 @@ bool Recording::Add(const proto::Samples& samples) {
   return true;
 }
 
-bool Recording::empty() const { return bursts_ == 0; }
-
 std::vector<RecordedBurst> Recording::Track::AllBursts() const {
   std::vector<RecordedBurst> all = bursts;
   if (began) all.push_back(Between(before, *began, *latest));
+
+  // Commands are counted at launch and reported late, so a burst that the recording cuts would
+  // seem to have a few very long kernels. It gets those of the whole bursts.
+  double kernels = 0;
+  double time = 0;
+  for (size_t index = joined_busy ? 1 : 0; index < bursts.size(); ++index) {
+    kernels += static_cast<double>(bursts[index].kernels);
+    time += static_cast<double>(bursts[index].device_time);
+  }
+  const auto mend = [&](RecordedBurst& cut) {
+    const int64_t like_the_rest =
+        std::llround(static_cast<double>(cut.device_time) * kernels / time);
+    cut.kernels = std::clamp(like_the_rest, cut.kernels, kMostKernelsInABurst);
+  };
+  if (time > 0 && joined_busy) mend(all.front());
+  if (time > 0 && began) mend(all.back());
   return all;
 }
 

@@ -18,9 +18,8 @@ class Recording {
   // False once a scenario could hold no more. What came before is kept.
   bool Add(const proto::Samples& samples);
 
-  // No tenant has had any work.
-  bool empty() const;
-  Nanos length() const { return length_; }
+  bool has_work() const { return bursts_ > 0; }
+  Nanos duration() const { return length_; }
   std::string AsScenario() const;
 
  private:
@@ -30,6 +29,7 @@ class Recording {
 
     proto::Terms terms;
     Nanos joined_at = 0;
+    bool joined_busy = false;
     Nanos left_at = kNever;
     std::vector<RecordedBurst> bursts;
     // The sample before the current pause or burst, the first of that burst, and the newest.

@@ -261,7 +261,7 @@ Scenario ReadScenario(const Value& top) {
     }
   };
   ReadTable(top, {{"version", Later},
-                  {"title", Name(scenario.title)},
+                  {"title", [&](const Value& title) { scenario.title = title.Text(); }},
                   {"duration", Time(scenario.duration, kMilli)},
                   {"seed", Whole(scenario.seed, 0, INT64_MAX)},
                   {"policy", policies},

@@ -94,8 +94,9 @@ absl::Status Compare(const Options& options, Comparison& comparison) {
   const auto policies = ChoosePolicies(options, scenario);
   if (!policies.ok()) return policies.status();
   const auto keep = [&](absl::StatusOr<Outcome> run) {
-    if (run.ok()) comparison.runs.push_back(*std::move(run));
-    return run.ok() ? absl::OkStatus() : run.status();
+    if (!run.ok()) return run.status();
+    comparison.runs.push_back(*std::move(run));
+    return absl::OkStatus();
   };
   for (const Policy& policy : *policies) {
     const auto make = [&](Agenda&, const auto&) { return policy; };

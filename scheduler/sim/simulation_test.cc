@@ -189,6 +189,22 @@ TEST(Recording, ReplaysEachBurstOnce) {
   EXPECT_EQ(trial.run.tenants[0].latencies.size(), 1);
 }
 
+TEST(Recording, CutBurstsGetTheKernelsOfWholeOnes) {
+  proto::Samples samples = Joined();
+  samples.mutable_samples(0)->set_busy(true);
+  AddSample(samples, 3000, false, 100, 10000);
+  AddSample(samples, 4000, true, 101, 10000);
+  AddSample(samples, 9000, false, 150, 15000);
+  AddSample(samples, 10000, true, 151, 15000);
+  AddSample(samples, 12000, true, 151, 17000);
+  Recording recording;
+  ASSERT_TRUE(recording.Add(samples));
+  const Scenario scenario = ParseScenario(recording.AsScenario(), "test").value();
+  const auto kernels = [](int count) { return testing::Field(&RecordedBurst::kernels, count); };
+  EXPECT_THAT(scenario.tenants[0].workload.recording,
+              testing::ElementsAre(kernels(30), kernels(50), kernels(20)));
+}
+
 TEST(Recording, StopsWhileItStillFitsAScenario) {
   Recording recording;
   bool room = recording.Add(Joined());

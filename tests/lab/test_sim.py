@@ -11,6 +11,7 @@ from tests.lab.support import SCENARIOS, by_name, sim, simulate
 from tests.support import ROOT, WEIR
 
 EXAMPLES = ["deadlines", "long-kernels", "no-terms", "server-and-trainer", "shares"]
+MEASUREMENTS = [ROOT / "tests/lab/measured.json", *ROOT.glob("docs/results.json")]
 TENANT = '[[tenant]]\nkernel = "1ms"\n'
 
 
@@ -59,8 +60,9 @@ def test_slices_beat_gates_against_long_kernels(scenario):
     assert sliced < 1.4 < 2 < example("long-kernels")["priority"]["encoder"]["p99_ratio"]
 
 
-def test_predictions_are_near_the_measurements():
-    rows, _ = predict.compare(json.loads((ROOT / "tests/lab/measured.json").read_text()), 20)
+@pytest.mark.parametrize("results", MEASUREMENTS, ids=lambda path: path.name)
+def test_predictions_are_near_the_measurements(results):
+    rows, _ = predict.compare(json.loads(results.read_text()), seconds=20)
     assert len(rows) == 16
     assert [row for row in rows if abs(row.error) > predict.TOLERANCE] == []
 
