@@ -118,6 +118,7 @@ TEST(Node, EndsWhenItsStepsRunOut) {
 }
 
 TEST(Node, TimeAddsUpAndNobodyStallsInRandomScenarios) {
+  constexpr const char* kPolicies[] = {"priority", "fair", "edf", "laxity", "mlfq", "nice", "none"};
   std::mt19937 random(1);
   const auto pick = [&](std::initializer_list<const char*> lines) {
     return std::string(lines.begin()[random() % lines.size()]) + "\n";
@@ -133,7 +134,7 @@ TEST(Node, TimeAddsUpAndNobodyStallsInRandomScenarios) {
       text += pick({"", "deadline = '9ms'", "hints = true", "launch = '1ms'", "clock = '70%'"});
       text += pick({"", "start = '0.1s'", "device = 1", "job = 'j'"});
     }
-    const char* policy = BuiltInPolicies()[round % BuiltInPolicies().size()].name;
+    const char* policy = kPolicies[round % std::size(kPolicies)];
     SCOPED_TRACE(absl::StrCat(policy, "\n", text));
     const Trial trial(text, policy);
     EXPECT_GE(trial.device().idle, 0);
