@@ -36,7 +36,6 @@ weir_library(
     srcs = [
         "control.cc",
         "run.cc",
-        "status.cc",
     ],
     hdrs = ["commands.h"],
     copts = ["-O1"],
@@ -62,6 +61,7 @@ weir_binary(
         ":commands",
         ":launch",
         "//policies",
+        "//scheduler/observe:command",
         "//scheduler/server:daemon",
         "//scheduler/sim:command",
     ],

@@ -42,7 +42,7 @@ class Flags {
 class CommandLine {
  public:
   // An error from `action` becomes one line on stderr, and exit status 2 for InvalidArgument or
-  // else 1. It replaces a built-in command of the same name.
+  // else 1.
   virtual Flags& AddCommand(const char* name, const char* help,
                             std::function<absl::Status()> action) = 0;
   // `start` runs in `weir daemon` under the loop's lock, before any client is served, and an error

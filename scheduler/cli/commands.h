@@ -25,7 +25,6 @@ struct RunOptions {
 // Returns only on failure.
 absl::Status Run(const RunOptions& options);
 
-absl::Status ShowStatus(bool json);
 absl::Status Hold(pid_t pid, const std::string& timeout);
 absl::Status Release(pid_t pid);
 // With `reset`, earlier overrides are dropped first.

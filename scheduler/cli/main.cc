@@ -96,12 +96,6 @@ void AddRun(CLI::App& app, const std::vector<std::string>& program) {
       "  weir run --class background -- python train.py");
 }
 
-void AddStatus(CLI::App& app) {
-  auto [command, json] =
-      AddCommand<bool>(app, "status", "Show the tenants, and why any is held", ShowStatus);
-  command.add_flag("--json", json, "Print JSON");
-}
-
 void AddHold(CLI::App& app) {
   struct Options {
     pid_t pid = 0;
@@ -186,9 +180,6 @@ class AppCommandLine final : public CommandLine {
 
   Flags& AddCommand(const char* name, const char* help,
                     std::function<absl::Status()> action) override {
-    for (CLI::App* old : app_.get_subcommands({})) {
-      if (old->check_name(name)) app_.remove_subcommand(old);
-    }
     return flags_.emplace_back(
         weir::AddCommand<bool>(app_, name, help, [action](bool) { return action(); }).first);
   }
@@ -227,7 +218,6 @@ int Main(std::vector<std::string> words) {
   app.set_version_flag("--version", kVersion, "Print the version and exit");
   AppCommandLine command_line(app, AddDaemon(app), program);
   AddRun(app, program);
-  AddStatus(app);
   AddSet(app);
   AddHold(app);
   AddRelease(app);
