@@ -16,11 +16,10 @@ namespace weir::profile::cuda {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using std::chrono_literals::operator""ms;
 
-constexpr auto kLongestGate = 100ms;
-constexpr auto kWatchdogTick = 5ms;
-constexpr auto kLongestTurn = 20ms;
+constexpr std::chrono::milliseconds kLongestGate(100);
+constexpr std::chrono::milliseconds kWatchdogTick(5);
+constexpr std::chrono::milliseconds kLongestTurn(20);
 
 // A launch call may wait for its own stream: to make room in it, to grow the device's local memory,
 // or under a debugger. So a thread that never calls the driver opens any gate that stays closed.

@@ -14,15 +14,14 @@ namespace weir::profile {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using std::chrono_literals::operator""ms;
 
-constexpr size_t kMostUnfinished = 1 << 15;
-constexpr auto kPoll = 5ms;
-constexpr auto kEagerPoll = 1ms;
-constexpr auto kLongestAwait = 2000ms;
+constexpr size_t kMostUnfinished = 1 << 17;
+constexpr std::chrono::milliseconds kPoll(5);
+constexpr std::chrono::milliseconds kEagerPoll(1);
+constexpr std::chrono::milliseconds kLongestAwait(2000);
 
 // The thread that is polling may be stuck in a driver, behind a launch that this one must unblock.
-constexpr auto kLongestTurn = 1000ms;
+constexpr std::chrono::milliseconds kLongestTurn(1000);
 
 }  // namespace
 

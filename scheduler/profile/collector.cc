@@ -53,7 +53,7 @@ Collector::Collector(Output& csv, Output& calls) : csv_(csv), calls_(calls) { cs
 void Collector::Take(uint32_t type, std::string_view bytes) {
   const auto offer = [&]<class Record>(Record record) {
     if (type != Record::kType || bytes.size() < sizeof record) return;
-    std::memcpy(&record, bytes.data(), sizeof record);
+    bytes.copy(reinterpret_cast<char*>(&record), sizeof record);
     On(record, bytes.substr(sizeof record));
   };
   offer(Launch{});

@@ -24,7 +24,8 @@ bool Globs(const std::string& pattern, const std::string& name) {
 
 bool InCgroups(const Peer& peer, const std::vector<std::string>& patterns) {
   static const std::vector<std::string> daemons_own = CgroupsOf(getpid());
-  return patterns.empty() || (std::ranges::count(patterns, ".") > 0 && peer.cgroups == daemons_own) ||
+  return patterns.empty() ||
+         (std::ranges::count(patterns, ".") > 0 && peer.cgroups == daemons_own) ||
          std::ranges::find_first_of(patterns, peer.cgroups, MatchesCgroup) != patterns.end();
 }
 

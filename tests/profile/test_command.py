@@ -18,11 +18,11 @@ NOTHING = "weir profile: no kernels were recorded\n"
 PROFILER = INTERPOSER.with_name("libweir-profile.so")
 
 
-def has_ended(pid):
+def state(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
     except (FileNotFoundError, ProcessLookupError):
-        return True
+        return "Z"
 
 
 def test_streams_arguments_and_status_are_the_programs(bare_node):
@@ -63,7 +63,8 @@ def test_an_interrupt_from_the_terminal_arrives_once(bare_node):
 import signal
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 print("ready", flush=True)
-print("sender", signal.sigwaitinfo([signal.SIGINT]).si_pid, signal.sigtimedwait([signal.SIGINT], 0.3))
+first = signal.sigwaitinfo([signal.SIGINT])
+print("sender", first.si_pid, signal.sigtimedwait([signal.SIGINT], 0.3))
 """
     terminal, inside = pty.openpty()
     command = ["setsid", "--ctty", "--wait", WEIR, "profile", "--", sys.executable, "-c", script]
@@ -81,7 +82,7 @@ def test_killing_it_kills_the_program(bare_node):
     run = Profile(bare_node, "sh", "-c", "echo $$; exec sleep 100")
     pid = run.process.read()
     run.process.popen.kill()
-    eventually(lambda: has_ended(pid), "the program to end")
+    eventually(lambda: state(pid) == "Z", "the program to end")
 
 
 @pytest.mark.fake_only
@@ -102,12 +103,12 @@ def test_a_child_that_outlives_it_runs_on(cuda, killed):
 @pytest.mark.fake_only
 def test_a_slow_reader_loses_nothing(cuda):
     log = cuda.node.folder / "calls.log"
-    steps = "primary main 0; stand; repeat 100000; sync"
+    steps = "primary main 0; stand; tell peek work; repeat 100000; sync"
     run = Profile(cuda.node, CU_KERNELS, steps, options=["--calls-file", log])
     pid = run.process.read()
     run.process.popen.send_signal(signal.SIGSTOP)
-    run.process.send("")
-    eventually(lambda: "nanosleep" in Path(f"/proc/{pid}/wchan").read_text(), "the ring to fill")
+    run.process.ask("")
+    eventually(lambda: state(pid) == "S", "the ring to fill")
     run.process.popen.send_signal(signal.SIGCONT)
     run.finish()
     assert log.read_text().count(" cuCtxSynchronize() = CUDA_SUCCESS <") == 100000

@@ -177,6 +177,18 @@ def test_names_stay_text(cuda, name, cell):
     assert run.process.stderr.count("\n") == 3
 
 
+@pytest.mark.fake_only
+def test_too_many_waiting_rows_go_out_without_a_time(cuda):
+    """Escaped, each name takes 240 kB."""
+    stuck = [f"stream {s}; wait-flag {s} flag; repeat 150; sized {s} module plain 0" for s in "ab"]
+    env = {"KERNEL_NAME": "step" + "\x01" * 60000}
+    run = profile(cuda, *stuck, "raise flag; sync", env=env)
+    run.process.finish()
+    with run.csv.open() as file:
+        _, *timings = (line.rpartition(",")[2].strip() for line in file)
+    assert len(timings) == 300 and timings[0] == "untimed" and timings[-1] in TIMED
+
+
 @pytest.mark.cuda
 def test_calls_are_logged_with_their_results(cuda):
     lines = "sized s module plain 0; bad-launch s plain; sync s"

@@ -1,4 +1,4 @@
-"""`weir profile` against PyTorch's profiler, and weir inside NVIDIA's. Run with -s for the figures."""
+"""`weir profile` against PyTorch's profiler, and weir inside NVIDIA's. -s shows the figures."""
 
 import json
 import shutil
