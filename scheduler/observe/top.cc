@@ -77,14 +77,14 @@ void DrawLine(int row, const Line& line) {
   }
 }
 
+std::vector<Line> Excuse(const absl::Status& status) {
+  const std::string meanwhile = absl::IsUnavailable(status) ? "Tenants run unscheduled. " : "";
+  return {{{std::string(status.message()), Ink::kRed}}, {meanwhile + "Trying again..."}};
+}
+
 // `first` is the first line to show, and is brought into range.
 void Draw(const absl::StatusOr<Picture>& picture, int& first) {
-  const std::vector<Line> lines =
-      picture.ok()
-          ? Render(*picture, COLS)
-          : std::vector<Line>{
-                {{std::string(picture.status().message()), Ink::kRed}},
-                {std::string("Tenants run unscheduled until it is back. Trying again...")}};
+  const std::vector<Line> lines = picture.ok() ? Render(*picture, COLS) : Excuse(picture.status());
   const int count = static_cast<int>(lines.size());
   const int rows = std::max(LINES - 1, 1);
   first = std::clamp(first, 0, std::max(count - rows, 0));

@@ -19,7 +19,7 @@ std::string Percent(double fraction) { return absl::StrFormat("%.0f%%", fraction
 std::string Scaled(double value, double step, std::initializer_list<const char*> units) {
   const auto* unit = units.begin();
   for (; value >= 999.5 && unit + 1 != units.end(); ++unit) value /= step;
-  return absl::StrFormat(value < 999.5 ? "%.3g%s" : "%.0f%s", value, *unit);
+  return absl::StrFormat("%.3g%s", value, *unit);
 }
 
 std::string Micros(double micros) { return Scaled(micros, 1000, {"us", "ms", "s"}); }

@@ -44,13 +44,11 @@ def draw_top(capture: bytes) -> str:
     parts = []
     for row, line in enumerate(lines):
         y = MARGIN + (row + 0.75) * LINE
-        runs = itertools.groupby(
-            range(len(line)),
-            lambda at, cells=screen.buffer[row]: (cells[at].data == " ", cells[at][1:]),
-        )
-        for (blank, _), run in runs:
+        cells = screen.buffer[row]
+        looks = [(cells[at].data == " ", cells[at][1:]) for at in range(len(line))]
+        for (blank, _), run in itertools.groupby(range(len(line)), looks.__getitem__):
             columns = list(run)
-            first = screen.buffer[row][columns[0]]
+            first = cells[columns[0]]
             colour = FAINT if first.italics else COLOURS.get(first.fg, TEXT)
             word = line[columns[0] : columns[-1] + 1]
             weight = ' font-weight="bold"' if first.bold else ""

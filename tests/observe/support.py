@@ -66,7 +66,7 @@ class Terminal:
 
 def start_with_metrics(node: Node, *flags: str) -> str:
     """Starts the node's daemon, and returns the HOST:PORT of its metrics."""
-    daemon = node.start_daemon("--config", os.devnull, "--metrics", "127.0.0.1:0", *flags)
+    daemon = node.start_daemon("--metrics", "127.0.0.1:0", *flags)
     return eventually(lambda: re.search(r"http://(\S+)/metrics", daemon.stderr), "the address")[1]
 
 

@@ -51,6 +51,9 @@ def test_nothing_listens_on_tcp_unless_asked(node):
     node.daemon.kill()
     start_with_metrics(node)
     assert listens_on_tcp(node.daemon.pid)
+    # The web server's threads must leave signals to the daemon's loop.
+    node.daemon.popen.terminate()
+    node.daemon.finish(0)
 
 
 @pytest.mark.parametrize("address", ["9753", ":9753", "127.0.0.1:70000", "127.0.0.1:0s", "::1:0"])
