@@ -34,6 +34,7 @@ notices() {
 make_tree() {
   local tree=$1
   cp -r dist "$tree"
+  chmod a-x "$tree"/lib/weir/*.so
   /usr/bin/python3 -B -m deploy.manual dist/bin/weir "$tree/share"
   gzip -9n "$tree"/share/man/man1/*
   install -D -m 644 -t "$tree/share/doc/weir" docs/*.md

@@ -28,15 +28,7 @@ class Machine:
         self._cgroup = Path(tempfile.mkdtemp(prefix="weir-test-", dir=own_cgroup()))
         self._cgroup.chmod(0o755)
         enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(self._cgroup)]
-        unshare = [
-            "unshare",
-            "--pid",
-            "--kill-child",
-            "--mount-proc",
-            "--mount",
-            "--cgroup",
-            "--net",
-        ]
+        unshare = ["unshare", "--pid", "--kill-child", "--mount-proc", "--cgroup", "--net"]
         boot = [ROOT / "tests/deploy/boot.sh", tree, scratch]
         binds = [
             f"--bind-ro={at}:/srv/{name}" for name, at in {"tests": PROGRAMS, **shared}.items()

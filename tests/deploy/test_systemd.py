@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 import yaml
@@ -22,6 +24,7 @@ pytestmark = [
 
 CONFIG = "/etc/weir/weir.toml"
 LIBRARY = "/usr/lib/weir/libweir.so"
+MANIFESTS = ROOT / "deploy/kubernetes"
 FLOOD = "repeat 0; launch null work 8 50; sync; pause 2000"
 ALICE, BOB = 1501, 1502
 
@@ -163,23 +166,24 @@ def test_it_sees_other_users_nice_values(machine):
     finish_pair(server, trainer)
 
 
-def test_the_sandbox_allows_metrics_and_the_drivers_device_nodes(machine):
+def test_the_sandbox_allows_metrics_and_nvml(machine):
+    """What ExecStartPost runs is confined as the daemon is."""
+    machine.run("cp /srv/tests/observe/libnvidia-ml.so.1 /usr/lib")
+    machine.run("echo compute 0 1 4096 >/etc/nvml; mknod -m 666 /dev/nvidiactl c 1 3")
     machine.write(
         "/etc/systemd/system/weir.service.d/override.conf",
-        '[Service]\nEnvironment="WEIR_DAEMON_FLAGS=--metrics 127.0.0.1:9753"\n',
+        """[Service]
+        Environment="WEIR_DAEMON_FLAGS=--metrics 127.0.0.1:9753" FAKE_NVML=/etc/nvml
+        ExecStartPost=sh -ec 'cat /dev/nvidiactl; weir status --json >/run/weir/seen'
+        """,
     )
     machine.run("systemctl daemon-reload; systemctl restart weir")
-    request = (
-        r"exec 3<>/dev/tcp/127.0.0.1/9753; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3"
-    )
-    assert "weir_" in machine.run("bash -e", stdin=request)
 
-    assert (machine.show("weir", "DevicePolicy"), machine.show("weir", "DeviceAllow")) == (
-        "auto",
-        "",
-    )
-    machine.run("mknod -m 666 /dev/nvidiactl c 1 3")
-    machine.run(f"test -c /proc/{machine.show('weir', 'MainPID')}/root/dev/nvidiactl")
+    [process] = json.loads(machine.run("cat /run/weir/seen"))["unmanaged"]
+    assert (process["pid"], process["name"]) == (1, "systemd")
+    assert machine.show("weir", "DeviceAllow") == ""
+    get = r"exec 3<>/dev/tcp/127.0.0.1/9753; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3"
+    assert "weir_" in machine.run("bash -e", stdin=get)
 
 
 def test_an_upgrade_leaves_jobs_running_and_keeps_the_config(machine):
@@ -278,30 +282,51 @@ def test_the_tarball_installs_as_the_manual_says(bare_machine):
     finish_pair(server, trainer)
 
 
-def test_the_daemonsets_rules_follow_pod_cgroups(machine):
-    """Slices stand in for pods, and the daemon has a cgroup namespace as in its own."""
-    manifests = yaml.safe_load_all((ROOT / "deploy/kubernetes/daemonset.yaml").read_text())
-    [config] = [each["data"]["weir.toml"] for each in manifests if each["kind"] == "ConfigMap"]
-    machine.write(CONFIG, config)
-    machine.run(
-        "systemctl stop weir; systemd-run --unit=daemon --slice=kubepods-pod0_0.slice "
-        "unshare --cgroup setpriv --reuid=weir --regid=weir --clear-groups weir daemon"
-    )
+def test_the_daemonset_as_a_kubelet_would_run_it(bare_machine):
+    """Slices stand in for pods. The commands, users, config and mounts are the manifests' own."""
+    machine = bare_machine
+    manifests = yaml.safe_load_all((MANIFESTS / "daemonset.yaml").read_text())
+    _, config, daemonset = manifests
+    spec = daemonset["spec"]["template"]["spec"]
+    [init], [daemon] = spec["initContainers"], spec["containers"]
+    user = daemon["securityContext"]["runAsUser"]
+    as_daemon = f"setpriv --reuid={user} --regid={user} --clear-groups /weir/bin/weir"
+    machine.write(CONFIG, config["data"]["weir.toml"])
+    machine.run("mkdir /weir /opt/weir /run/weir /run/cdi; touch /etc/ld.so.preload")
+    machine.run("tar -xf /srv/old/*.tar.gz -C /weir --strip-components=1")
+    machine.run("ln -s /opt/weir/bin/weir /usr/bin")
+
+    def start_daemon():
+        machine.run(f"setpriv --bounding-set=-all,+chown {shlex.join(init['command'])}")
+        machine.run(
+            "systemd-run --unit=daemon --collect --slice=kubepods-pod0_0.slice "
+            f"unshare --cgroup {as_daemon} {shlex.join(daemon['args'])}"
+        )
+
+    start_daemon()
+    assert '"hostPath": "/opt/weir/lib/weir"' in machine.run("cat /run/cdi/weir.json")
+    pod = yaml.safe_load((MANIFESTS / "pod.yaml").read_text())["spec"]
+    volumes = {volume["name"]: volume["hostPath"]["path"] for volume in pod["volumes"]}
+    container = ["Environment=WEIR_CLASS=realtime"] + [
+        f"BindReadOnlyPaths={Path(volumes[m['name']], m.get('subPath', ''))}:{m['mountPath']}"
+        for m in pod["containers"][0]["volumeMounts"]
+    ]
     pods = {
-        "kubepods-besteffort-pod1_1.slice": "background",
-        "kubepods-burstable-pod2_2.slice": "normal",
-        "kubepods-pod3_3.slice": "realtime",
+        "background": "kubepods-besteffort-pod1_1.slice",
+        "normal": "kubepods-burstable-pod2_2.slice",
+        "realtime": "kubepods-pod3_3.slice",
     }
-    claim = f"Environment=LD_PRELOAD={LIBRARY} WEIR_CLASS=realtime"
-    for number, (cgroup, given) in enumerate(pods.items()):
-        tenant = machine.start(f"container{number}", "root", f"Slice={cgroup}", claim)
+    tenants = {c: machine.start(c, "root", f"Slice={at}", *container) for c, at in pods.items()}
+
+    # A new image rolls out.
+    machine.run("systemctl stop daemon")
+    start_daemon()
+    for given, tenant in tenants.items():
         machine.sees(tenant, **{"class": given})
 
     root_in = "systemd-run --quiet --pipe --slice={} weir policy fair".format
-    assert "admin_cgroup" in machine.run(root_in("kubepods-pod3_3.slice"), status=1)
+    assert "admin_cgroup" in machine.run(root_in(pods["realtime"]), status=1)
     assert machine.run(root_in("system.slice")) == "fair"
     # As `kubectl exec` does.
-    machine.run(
-        "echo $$ >/sys/fs/cgroup/kubepods.slice/kubepods-pod0_0.slice/daemon.service/cgroup.procs;"
-        "setpriv --reuid=weir --regid=weir --clear-groups weir reload"
-    )
+    own = "/sys/fs/cgroup" + machine.show("daemon", "ControlGroup")
+    machine.run(f"echo $$ >{own}/cgroup.procs; {as_daemon} reload")
