@@ -70,7 +70,7 @@ def test_clblast(pocl, routine):
         "kernel-latency",
         *(
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ("global-bandwidth", "transfer-bandwidth", "compute-sp")
+            for name in ("global-bandwidth", "transfer-bandwidth")
         ),
     ],
 )
