@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weir_library")
+load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = [
     "//scheduler:__subpackages__",
@@ -130,5 +130,29 @@ weir_library(
         ":listener",
         ":node",
         "//third_party:grpc",
+    ],
+)
+
+weir_library(
+    name = "fuzz",
+    testonly = True,
+    srcs = ["fuzz.cc"],
+    copts = ["-O1"],
+    deps = [":node"],
+)
+
+weir_test(
+    name = "fuzz_test",
+    srcs = ["fuzz_test.cc"],
+    deps = [":fuzz"],
+)
+
+weir_test(
+    name = "guards_test",
+    srcs = ["guards_test.cc"],
+    deps = [
+        ":access",
+        ":limits",
+        "//scheduler/core:rig",
     ],
 )
