@@ -36,7 +36,7 @@ void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
   if (job.seats.empty()) {
     job.id = ++last_job_;
     job.name = job_name;
-    job.since = now;
+    job.since = job.served_at = now;
   }
   const auto seated = std::ranges::find(job.seats, &device, &Seat::device);
   Seat& seat = seated != job.seats.end() ? **seated : device.seats.emplace_back();

@@ -26,6 +26,12 @@ bool Deserves(const Seat& seat) { return seat.job->busy && seat.job->available()
 
 bool IsServed(const Seat* seat) { return seat->job->released && seat->job->busy; }
 
+// The part of the elapsed time that was not the run-up of the job's release.
+double PastRunUp(const Tuning& tuning, const Job& job, absl::Time now, double elapsed) {
+  if (!job.released) return 1;
+  return std::clamp(absl::ToDoubleSeconds(now - job.since - tuning.run_up) / elapsed, 0.0, 1.0);
+}
+
 // Lags are kept around a mean of zero among those who compete, so that a newcomer starts level.
 // The others gain too, but only enough to take the turn when they return: time that they did not
 // want is lent, never owed.
@@ -56,13 +62,14 @@ bool ClaimsFloor(Tier tier) {
 }
 
 // The debt is the tier's, but it is kept with the seats, since a policy may regroup them.
-void AccountFloor(Tier tier, double floor, double elapsed) {
+void AccountFloor(const Tuning& tuning, Tier tier, double floor, absl::Time now, double elapsed) {
   int deserving = 0;
   double owed = 0;
   double share = 0;
   for (const Seat* seat : tier) {
     // A job that runs on its other devices is not starving on this one.
-    share += IsServed(seat) && !seat->view.busy ? 1 : seat->share;
+    const double had = IsServed(seat) && !seat->view.busy ? 1 : seat->share;
+    if (had > 0) share += had * PastRunUp(tuning, *seat->job, now, elapsed);
     deserving += Deserves(*seat);
     owed += seat->owed;
   }
@@ -76,7 +83,7 @@ void AccountFloor(Tier tier, double floor, double elapsed) {
   }
 }
 
-void AccountFloors(const Tuning& tuning, const Device& device, double elapsed) {
+void AccountFloors(const Tuning& tuning, const Device& device, absl::Time now, double elapsed) {
   int claims = 0;
   ForEachTier(device, [&](Tier tier) { claims += ClaimsFloor(tier); });
   const double all = std::min(tuning.floor * tuning.most_floors, 0.5);
@@ -85,7 +92,7 @@ void AccountFloors(const Tuning& tuning, const Device& device, double elapsed) {
   const double kept = std::exp(-elapsed / absl::ToDoubleSeconds(tuning.floor_window));
   bool wanted = false;
   ForEachTier(device, [&](Tier tier) {
-    AccountFloor(tier, floor, elapsed);
+    AccountFloor(tuning, tier, floor, now, elapsed);
     claims -= ClaimsFloor(tier);
     wanted = wanted || std::ranges::any_of(tier, HasWork);
     for (Seat* seat : tier) {
@@ -156,10 +163,11 @@ void Account(const Tuning& tuning, absl::Time now, Device& device) {
     if (seat.capped()) seat.budget += seat.view.terms.cap * elapsed - served;
     seat.demand = Average(seat.demand, kept, seat.view.busy);
     Job& job = *seat.job;
+    if (IsServed(&seat) && now > job.since + tuning.run_up) job.served_at = now;
     if (job.lump > 0 && IsServed(&seat) && &seat == job.seats.front()) job.lump -= elapsed;
   }
   ForEachTier(device, [&](Tier tier) { AccountTurns(tuning, tier, elapsed); });
-  AccountFloors(tuning, device, elapsed);
+  AccountFloors(tuning, device, now, elapsed);
 }
 
 // A floor falls due slowly enough to be noticed at a lease's renewal, and needs no timer.

@@ -139,6 +139,8 @@ struct Job {
   bool released = false;
   // When `released` last changed.
   absl::Time since;
+  // When it last had work and had been released for long enough to do some.
+  absl::Time served_at;
 
   // While it is being paid a floor: the running time still to come, and when the offer ends.
   double lump = 0;

@@ -54,6 +54,8 @@ struct Tuning {
   // spared, unless the debt has grown to this many lumps all the same.
   absl::Duration floor_window = absl::Seconds(1);
   int overdue_lumps = 4;
+  // The start of each release goes on a message and a context switch, and pays no floor.
+  absl::Duration run_up = absl::Microseconds(400);
 
   absl::Duration lease = absl::Seconds(1);
   absl::Duration renewal = absl::Milliseconds(300);

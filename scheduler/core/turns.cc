@@ -33,7 +33,7 @@ void OfferFloor(Moment& moment) {
         owed += seat->owed;
         Job* job = seat->job;
         if (!job->busy || !job->available()) continue;
-        if (longest == nullptr || job->since < longest->since) longest = job;
+        if (longest == nullptr || job->served_at < longest->served_at) longest = job;
         if (job->released) return;
       }
       if (longest == nullptr || owed < most) return;

@@ -103,6 +103,17 @@ TEST(Node, WeightsAndFloorsComeFromTheCore) {
   EXPECT_NEAR(floor[1].share, 0.1, 0.015);
 }
 
+TEST(Node, GapsThatGoOnSwitchingPayNoFloor) {
+  for (const char* gap : {"0us", "200us"}) {
+    const std::string top =
+        absl::StrCat("duration = '60s'\n[[tenant]]\nclass = 'realtime'\nkernel = '1.4ms'\n",
+                     "hints = true\ngap = '", gap, "'\n");
+    const Trial trial(top + Trainer() + Trainer(), "priority");
+    EXPECT_NEAR(trial[1].share, 0.01, 0.003) << gap;
+    EXPECT_NEAR(trial[2].share, 0.01, 0.003) << gap;
+  }
+}
+
 TEST(Node, AJobIsHeldOnAllItsDevices) {
   const Trial trial(Trainer("priority = 1\nstop = '5s'") + Trainer("job = 'j'") +
                         Trainer("job = 'j'\ndevice = 1"),
