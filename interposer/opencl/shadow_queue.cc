@@ -11,6 +11,9 @@ namespace {
 constexpr absl::Duration kWidenOutOfOrder = absl::Milliseconds(100);
 constexpr absl::Duration kWidenRaced = absl::Milliseconds(5);
 
+// A command that has run this long may be waiting for the very thread that waits for the gates.
+constexpr absl::Duration kStuck = absl::Milliseconds(500);
+
 // As if held, a queue runs only what is certainly past its gates.
 constexpr Pace kHeld{.held = true, .batch = {}};
 
@@ -184,7 +187,8 @@ void ShadowQueue::Retire(const Pace& pace, absl::Time now, bool sharp, Chores& c
 
 bool ShadowQueue::ShouldOpen(const Pace& pace) const {
   if (pace.held || closed_.empty()) return false;
-  if (released_ <= Window(pace) || (pace.hurry && !Running(pace))) return true;
+  if (released_ <= Window(pace)) return true;
+  if (pace.hurry && (!Running(pace) || stalled_ >= kStuck)) return true;
   // Commands that wait for something else do not keep independent work behind them from the device.
   return !in_order_ && UnblockedCommands() <= Window(pace) &&
          std::ranges::any_of(closed_, [this](const Run& run) { return !Blocked(run); });

@@ -150,13 +150,18 @@ struct Drops : Shape {
     if (!defer) return real(object);
 
     size_t bytes = 0;
+    // The program may free such memory next, and a driver may touch it until the release is made.
+    bool programs_own = false;
     if constexpr (std::is_same_v<Object, cl_mem>) {
-      bytes = Query<size_t>(Driver().clGetMemObjectInfo, object, CL_MEM_SIZE).value_or(0);
+      const auto getter = Driver().clGetMemObjectInfo;
+      bytes = Query<size_t>(getter, object, CL_MEM_SIZE).value_or(0);
+      const auto flags = Query<cl_mem_flags>(getter, object, CL_MEM_FLAGS).value_or(0);
+      programs_own = (flags & CL_MEM_USE_HOST_PTR) != 0;
     }
     // The release of a queue implies a flush.
     if constexpr (kQueue) Driver().clFlush(object);
     const bool too_much = Releases::Get().Defer(object, bytes, [real, object] { real(object); });
-    if (too_much && !in_callback) Gatekeeper::Get().AwaitReleases();
+    if ((too_much || programs_own) && !in_callback) Gatekeeper::Get().AwaitReleases();
     return CL_SUCCESS;
   }
 };

@@ -12,6 +12,7 @@ CASES = [
     "errors",
     "one_kernel_on_two_queues",
     "early_releases",
+    "release_of_host_memory",
     "rebuild",
     "buffers",
     "images",

@@ -79,6 +79,28 @@ void EarlyReleases(Case& c) {
   for (int k = 0; k < 100; ++k) destroyed.acquire();
 }
 
+// The program waits to get its memory back, and the queue cannot move until it has.
+void ReleaseOfHostMemory(Case& c) {
+  if (c.Lacks(c.RunsOnHost())) return;
+  static std::binary_semaphore released(0);
+  static std::binary_semaphore destroyed(0);
+  static Words memory;
+  cl_mem wrapper =
+      clCreateBuffer(c.context, CL_MEM_USE_HOST_PTR, kBytes, memory.data(), Checked().out());
+  Check(clSetMemObjectDestructorCallback(
+      wrapper, [](cl_mem, void*) { destroyed.release(); }, nullptr));
+  cl_command_queue queue = c.NewQueue();
+  cl_mem data = c.NewBuffer();
+  c.Begin();
+  c.RunOnHost(queue, [](void*) { released.acquire(); }, c.Watch());
+  c.Backlog(queue, data);
+  c.Submitted({queue});
+  Check(clReleaseMemObject(wrapper));
+  Say("destroyed", destroyed.try_acquire_for(std::chrono::seconds(5)));
+  released.release();
+  Say("data", c.Read(queue, data));
+}
+
 void Rebuild(Case& c) {
   cl_command_queue queue = c.NewQueue();
   cl_mem data = c.NewBuffer();
@@ -252,6 +274,7 @@ Cases CommandCases() {
   return {{"errors", Errors},
           {"one_kernel_on_two_queues", OneKernelOnTwoQueues},
           {"early_releases", EarlyReleases},
+          {"release_of_host_memory", ReleaseOfHostMemory},
           {"rebuild", Rebuild},
           {"buffers", Buffers},
           {"images", Images},

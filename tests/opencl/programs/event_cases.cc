@@ -183,7 +183,7 @@ void CallbacksEnqueue(Case& c) {
     cl_kernel kernel;
     cl_mem data;
     cl_uint left;
-    cl_event first = nullptr;
+    std::atomic<cl_event> first = nullptr;
     std::binary_semaphore done{0};
 
     static void Link(cl_event, cl_int status, void* self) {
@@ -205,7 +205,7 @@ void CallbacksEnqueue(Case& c) {
   c.Begin();
   // PoCL runs the first callback inside this call.
   Check(clSetUserEventStatus(user, CL_COMPLETE));
-  while (launches < before + 1 || std::atomic_ref(chain.first).load() == nullptr) {
+  while (launches < before + 1 || chain.first == nullptr) {
     std::this_thread::yield();
   }
   *c.Watch() = chain.first;
