@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from .crew import BenchError, Crew, WeirCrew, mps_crew
+from .crew import BenchError, Crew, WeirCrew, ask_card, mps_crew
 from .measure import Plan, load, measure
 from .plot import plot
 from .suites import SUITES, Suite
@@ -79,11 +79,6 @@ def start_crews(stack: ExitStack, suite: Suite, options: argparse.Namespace) -> 
     return crews | {"weir": WeirCrew(stack, options.weir, suite.terms)}
 
 
-def driver_version() -> str:
-    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
-    return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()[0]
-
-
 def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
     plan = Plan(options.rounds, options.requests, options.seconds, options.peer_time)
     with ExitStack() as everything:
@@ -92,7 +87,8 @@ def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
         crews = {name: start_crews(stack, SUITES[name], options) for name, stack in stacks.items()}
         for name, stack in stacks.items():
             with stack:
-                results["machine"] = load(crews[name], SUITES[name]) | {"driver": driver_version()}
+                results["machine"] = load(crews[name], SUITES[name])
+                results["machine"]["driver"] = ask_card("driver_version")
                 results["rows"] += measure(name, SUITES[name], crews[name], plan)
                 results["status"][name] = crews[name]["weir"].status()
 

@@ -36,6 +36,11 @@ def cpu_seconds(pid: int, prefixes: tuple[str, ...]) -> float:
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in named) / 1e9
 
 
+def ask_card(field: str) -> str:
+    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
+    return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()[0]
+
+
 def start(stack: ExitStack, command: Sequence[str], slot: int, env: Mapping[str, str]) -> Any:
     pinned = cores(slot)
     process = subprocess.Popen(

@@ -1,13 +1,15 @@
 """Runs a suite in short interleaved rounds, so that drift touches every mode alike."""
 
+import statistics
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .crew import Crew
+from .crew import Crew, ask_card
 from .figures import Run, Sample, figures
 from .suites import GAPS, Case, Suite
 
@@ -15,6 +17,7 @@ from .suites import GAPS, Case, Suite
 LEAD_IN = 0.12
 # Time for a server's first request of a round, which is not counted.
 WARM_UP = 0.02
+CLOCK_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,18 @@ def same_results(crews: Mapping[str, Crew], workload: str) -> bool:
     return len({crew.tenants[0].receive() for crew in crews.values()}) == 1
 
 
+def clock_during(crew: Crew, case: Case, plan: Plan) -> float:
+    """The cores' median clock in MHz. Asking disturbs the device, so this is a run of its own."""
+    with ThreadPoolExecutor() as pool:
+        endless = replace(plan, requests=1 << 30)
+        run = pool.submit(run_case, crew, dict(enumerate(case)), endless, 0, CLOCK_SECONDS)
+        readings = [float(ask_card("clocks.sm"))]
+        while not run.done():
+            readings.append(float(ask_card("clocks.sm")))
+        run.result()
+    return statistics.median(readings)
+
+
 def run_round(suite: Suite, crews: Mapping[str, Crew], plan: Plan, turn: int, log: Log) -> None:
     modes = [mode for mode in crews if suite.has_peers or mode == "weir"]
     # Whoever runs later finds the device warmer, so the order alternates.
@@ -118,6 +133,10 @@ def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> l
     if name == "alone":
         for row in rows:
             row["same_results"] = same_results(crews, row["case"][0])
+    if name == "pairs":
+        for row in rows:
+            if row["mode"] == "weir" and row["case"][0] == "graph":
+                row["clock_mhz"] = clock_during(crews["weir"], row["case"], plan)
     if name == "cap":
         # A device at its power limit runs faster in bursts, so throughput overstates device time.
         for row in rows:

@@ -16,6 +16,8 @@ def cells(row: Any) -> Iterator[list[str]]:
         notes.append("same results" if row["same_results"] else "RESULTS DIFFER")
     if "device_time" in row:
         notes.append(f"device time {row['device_time']:.3f}")
+    if "clock_mhz" in row:
+        notes.append(f"{row['clock_mhz']:.0f} MHz")
     if row["scheduler_cpu"]:
         notes.append("CPU " + "/".join(f"{share:.1%}" for share in row["scheduler_cpu"]))
     lead = [row["suite"], " + ".join(row["case"]), row["mode"]]

@@ -64,11 +64,12 @@ def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{bare_node.env['PATH']}"}
     flags = ["--requests", 8, "--rounds", 2, "--weir", WEIR, "--json", tmp_path / "out.json"]
     peer = ["--peer", "other", "env A=1", "env A=2"]
-    table = bare_node.start(sys.executable, "-m", "bench", "hard", *flags, *peer, env=env).finish()
+    table = bare_node.start(sys.executable, "-m", "bench", "pairs", *flags, *peer, env=env).finish()
 
     rows = json.loads((tmp_path / "out.json").read_text())["rows"]
     assert [(row["case"][1], row["mode"]) for row in rows] == [
-        (back, mode) for back in ("train_graph", "flood") for mode in ("driver", "other", "weir")
+        (back, mode) for back in ("train", "gemm") * 3 for mode in ("driver", "other", "weir")
     ]
     assert all(row["harvest"] > 0 and row["servers"][0]["p50_ms"] >= 2 for row in rows)
-    assert sum("graph_copy + flood" in line for line in table) == 3
+    assert sum("bert + gemm" in line for line in table) == 3
+    assert sum("1 MHz" in line for line in table) == 2
