@@ -16,7 +16,6 @@ def text(sequences: int) -> Any:
     return torch.randint(VOCABULARY, (sequences, 512), device="cuda")
 
 
-@torch.inference_mode()
 def serve(model: Any) -> dict[str, float]:
     time.sleep(random.expovariate(10))
     tokens, cache, times = text(1), None, [time.monotonic()]
@@ -28,7 +27,6 @@ def serve(model: Any) -> dict[str, float]:
     return {"first token": times[1] - times[0], "per token": (times[-1] - times[1]) / 15}
 
 
-@torch.inference_mode()
 def batch(model: Any) -> dict[str, float]:
     start = time.monotonic()
     model(text(16), use_cache=False, logits_to_keep=1).logits.sum().item()
@@ -59,6 +57,7 @@ def main() -> None:
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
 
     step = roles[options.role]
+    torch.set_grad_enabled(step is tune)
     results, end = [step(model)], time.monotonic() + options.seconds
     while time.monotonic() < end:
         results.append(step(model))

@@ -23,7 +23,7 @@ struct Shape {
 };
 
 template <class T, class... Args>
-inline constexpr bool kTakes = (std::is_same_v<T, Args> || ...);
+inline constexpr bool kTakes = std::disjunction_v<std::is_same<T, Args>...>;
 
 // The argument of type T, or a zero one if there is none.
 template <class T, class... Args>

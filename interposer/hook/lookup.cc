@@ -73,7 +73,8 @@ void* FindDefinition(const char* name) {
   dladdr(__ehdr_start, &self);
   bool behind = false;
   for (const std::string& library : LoadedLibraries()) {
-    if (behind && (found = FindIn(library.c_str(), name)) != nullptr) {
+    if (behind) found = FindIn(library.c_str(), name);
+    if (found != nullptr) {
       KeepLoaded(found);
       break;
     }

@@ -31,7 +31,7 @@ constexpr std::pair<const char*, const char*> kPrograms[] = {
 // Adds a command whose options are parsed into an `Options`, which `action` then gets.
 template <typename Options, typename Action>
 std::pair<CLI::App&, Options&> AddCommand(CLI::App& app, const char* name, const char* help,
-                                          Action action) {
+                                          const Action& action) {
   auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand(name, help);
   command.callback([options, action] {

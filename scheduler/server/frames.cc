@@ -57,10 +57,11 @@ void FrameReader::BeginFrame() {
     header_bytes_ = 0;
     if (++calls_ > kMostOpenCalls) fault_ = "opened too many calls on one connection";
   }
+  const bool is_header = type == kHeaders || type == kContinuation;
+  if (is_header) header_bytes_ += left_;
   if (in_data_) {
     if ((head[4] & kPadded) != 0) fault_ = "sent a padded frame";
-  } else if ((type == kHeaders || type == kContinuation ? header_bytes_ += left_ : left_) >
-             kLargestHeaders) {
+  } else if ((is_header ? header_bytes_ : left_) > kLargestHeaders) {
     fault_ = "sent headers of more than 8 KiB, or bytes that are not gRPC";
   }
 }

@@ -22,7 +22,7 @@ constexpr const char* kConfigs[] = {
     "policy = 'laxity'\n[class.small]\ncap = '1%'\n[[rule]]\nuser = 60001\ngive = 'small'",
     "default_class = 'background'\nclass.normal.memory = '1G'\nlimits.connections = 3"};
 constexpr const char* kNames[] = {"class", "priority", "weight", "cap", "deadline", "memory", "?"};
-constexpr const char* kValues[] = {"realtime", "background", "small", "1000", "-1000", "0.01",
+constexpr const char* kValues[] = {"realtime", "background", "small", "1000", "-1000",  "0.01",
                                    "1",        "3",          "30%",   "1ns",  "1e300h", "none",
                                    "nan",      "8G",         "",      "\xff"};
 constexpr const char* kWords[] = {"", "a", "b", "c"};
@@ -210,8 +210,9 @@ class World {
       Require(tenant.device_seconds() >= 0 && tenant.held_seconds() >= 0, "an account is broken");
       if (tenant.uid() == 0 || admin_has_set_) continue;
       Require(tenant.priority() <= kNormalPriority, "a user has more than normal");
-      Require(tenant.uid() != kBound || node_.access().config().rules.empty() || tenant.cap() < 0.02,
-              "a claim beat a rule");
+      Require(
+          tenant.uid() != kBound || node_.access().config().rules.empty() || tenant.cap() < 0.02,
+          "a claim beat a rule");
     }
   }
 

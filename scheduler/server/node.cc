@@ -20,7 +20,8 @@ std::string JobKey(const Access& access, const Peer& peer, const std::string& na
   const auto [pid, start_time] = peer.process;
   if (!name.empty()) {
     const Admission plain = *access.Admit(peer, {});
-    return absl::StrCat(JobPrefix(peer.uid), "job/", plain.given ? plain.class_name : "", " ", name);
+    return absl::StrCat(JobPrefix(peer.uid), "job/", plain.given ? plain.class_name : "", " ",
+                        name);
   }
   if (pid == 0) return absl::StrCat(JobPrefix(peer.uid), "tenant ", id);
   return absl::StrCat(JobPrefix(peer.uid), "process ", pid, " ", start_time);
@@ -92,7 +93,8 @@ TenantId Node::Join(const std::shared_ptr<Call>& call, const proto::Hello& hello
   tenant.device = Clip(hello.device_id());
   tenant.device_name = Clip(hello.device_name());
   tenant.job_name = Clip(hello.job());
-  tenant.job = overrides_.BoundJob(peer.process).value_or(JobKey(access_, peer, tenant.job_name, id));
+  tenant.job =
+      overrides_.BoundJob(peer.process).value_or(JobKey(access_, peer, tenant.job_name, id));
   tenant.wanted = Decode(hello.terms());
 
   // The stream alone would not tell of a death while a forked child keeps the socket open.

@@ -168,7 +168,7 @@ def test_a_hold_that_does_nothing(bare_node):
 # The fake driver has neither control, so the status is made to claim them.
 CLAIM = r"""
 [ "$1" = status ] && {
-  "$real" "$@" | sed -E 's/"gate"/"gate","slice","freeze"/; s/("slice_us": ?)0/\1%d/'
+  "$real" "$@" | sed -E '/"level"/! s/"gate"/&,"slice","freeze"/; s/("slice_us": ?)0/\1%d/'
   exit
 }
 """

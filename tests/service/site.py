@@ -68,7 +68,7 @@ class Site(Node):
     def neighbour_as(self, prefix: Command, *terms: str, **variables: str) -> Process:
         """Claims `terms` through `weir run`, and `variables` past its check."""
         claims = [f"WEIR_{name.upper()}={value}" for name, value in variables.items()]
-        command = (self.public_weir, "run", *terms, "--", "env", *claims)
+        command: Command = (self.public_weir, "run", *terms, "--", "env", *claims)
         cache = {"POCL_CACHE_DIR": str(self.folder / f"cache-{len(self._processes)}")}
         program = self.folder / NEIGHBOUR.name
         return drivers.ready(self.start(*prefix, *command, program, "fill", env=cache))

@@ -133,7 +133,9 @@ class Client:
                 self.write(frame(SETTINGS, flags=ACK))
             elif stream == self.stream and kind == DATA:
                 self._data += payload
-            elif stream == self.stream and (kind == RESET or kind == HEADERS and flags & END_STREAM):
+            elif stream == self.stream and (
+                kind == RESET or kind == HEADERS and flags & END_STREAM
+            ):
                 self.outcome = self.outcome or payload
         while len(self._data) >= (end := 5 + int.from_bytes(self._data[1:5], "big")):
             self.messages.append(self._data[5:end])
