@@ -123,7 +123,8 @@ void Core::Reconsider(const std::string& device) {
 }
 
 void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveries) {
-  core::Moment moment{.tuning = tuning_, .now = now, .serial = ++last_moment_};
+  core::Moment moment{
+      .tuning = tuning_, .now = now, .restated = restated_, .serial = ++last_moment_};
   const auto include = [&](auto& list, auto* item) {
     if (std::exchange(item->seen, moment.serial) == moment.serial) return false;
     list.push_back(item);
@@ -151,6 +152,7 @@ void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveri
 
 std::vector<Delivery> Core::Advance(absl::Time now) {
   std::vector<Delivery> deliveries;
+  restated_.clear();
   for (auto& [id, device] : devices_) {
     if (device.wake <= now) Decide(now, device, deliveries);
   }

@@ -41,6 +41,8 @@ class Core {
   // to send, most urgent first. Call it after each event, and at next_wake().
   std::vector<Delivery> Advance(absl::Time now);
   absl::Time next_wake() const;
+  // The tenants for which the last Advance changed the grant, the reason or whom they wait for.
+  const std::vector<TenantId>& restated() const { return restated_; }
 
   // Brings the times in each Standing up to `now`. They are otherwise as of the last decision.
   void Tally(absl::Time now);
@@ -62,6 +64,7 @@ class Core {
   std::unordered_map<TenantId, core::Tenant> tenants_;
   std::unordered_map<std::string, core::Job> jobs_;
   std::map<std::string, core::Device> devices_;
+  std::vector<TenantId> restated_;
   uint64_t last_job_ = 0;
   uint64_t last_moment_ = 0;
 };

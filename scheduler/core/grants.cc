@@ -175,6 +175,11 @@ void Deliver(Moment& moment, Device& device, std::vector<Delivery>& deliveries) 
         tenant->grant = grant;
         ++tenant->grant.serial;
       }
+      if (changed || tenant->reason != seat.job->reason || tenant->behind != seat.job->behind) {
+        tenant->reason = seat.job->reason;
+        tenant->behind = seat.job->behind;
+        moment.restated.push_back(tenant->id);
+      }
       if (new_stop) tenant->stop_serial = tenant->grant.serial;
       const bool has_lease = grant.lease > absl::ZeroDuration();
       if (changed || (renewing && has_lease)) {

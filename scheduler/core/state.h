@@ -59,6 +59,9 @@ struct Tenant {
   std::optional<absl::Time> stalled_at;
 
   Grant grant;
+  // Its job's, as of the last decision.
+  Reason reason = Reason::kNone;
+  TenantId behind = 0;
   // Its estimated part of the device under the current grants.
   double share = 0;
   double served = 0;
@@ -206,6 +209,8 @@ struct Moment {
 
   const Tuning& tuning;
   absl::Time now;
+  // Gets the tenants whose grant or whose reason to wait has changed.
+  std::vector<TenantId>& restated;
   uint64_t serial = 0;
   std::vector<Device*> devices = {};
   std::vector<Job*> jobs = {};

@@ -62,14 +62,15 @@ void Monitor::Heard(absl::Time now, const TenantInfo& tenant, const proto::Repor
 void Monitor::Decided(absl::Time, absl::Duration took) {
   ++figures_.decisions;
   figures_.decision_seconds += absl::ToDoubleSeconds(took);
-  FeedMeters();
+}
+
+void Monitor::Restated(TenantId id) {
+  const Standing standing = host_.Inspect(id);
+  meters_.at(id).Stand(standing, IsPrompt(standing));
 }
 
 void Monitor::FeedMeters() {
-  for (auto& [id, meter] : meters_) {
-    const Standing standing = host_.Inspect(id);
-    meter.Stand(standing, IsPrompt(standing));
-  }
+  for (const auto& [id, meter] : meters_) Restated(id);
 }
 
 absl::Status Monitor::KeepExact(const Call& call) {

@@ -1,5 +1,5 @@
-// The daemon's side of `weir status`, `weir top` and --metrics: a meter for each tenant, fed after
-// each decision and read once a second. Runs under the loop's lock.
+// The daemon's side of `weir status`, `weir top` and --metrics: a meter for each tenant, fed when
+// its standing changes and read once a second. Runs under the loop's lock.
 
 #ifndef WEIR_SCHEDULER_OBSERVE_MONITOR_H_
 #define WEIR_SCHEDULER_OBSERVE_MONITOR_H_
@@ -29,6 +29,7 @@ class Monitor final : public Observer {
   void Joined(absl::Time now, const TenantInfo& tenant) override;
   void Left(absl::Time now, const TenantInfo& tenant) override;
   void Heard(absl::Time now, const TenantInfo& tenant, const proto::Report& report) override;
+  void Restated(TenantId id) override;
   void Decided(absl::Time now, absl::Duration took) override;
 
  private:

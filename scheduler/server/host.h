@@ -47,6 +47,8 @@ class Observer {
   // Each grant, renewals included, once all of that decision have been sent.
   virtual void Sent(absl::Time /*now*/, const TenantInfo& /*tenant*/,
                     const Delivery& /*delivery*/) {}
+  // A decision has changed its grant, its reason or whom it waits for.
+  virtual void Restated(TenantId /*id*/) {}
   // The core has decided for at least one device, and `took` this long to. The grants are sent.
   virtual void Decided(absl::Time /*now*/, absl::Duration /*took*/) {}
 

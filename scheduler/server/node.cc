@@ -191,6 +191,7 @@ void Node::Settle() {
       for (const Delivery& delivery : deliveries) {
         Notify(&Observer::Sent, now, tenants_.at(delivery.tenant), delivery);
       }
+      for (const TenantId id : core_.restated()) Notify(&Observer::Restated, id);
       Notify(&Observer::Decided, now, took);
     }
   }
