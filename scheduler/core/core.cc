@@ -13,9 +13,26 @@ using core::Tenant;
 
 void Touch(Device& device) { device.wake = absl::InfinitePast(); }
 
+template <typename T>
+void Prefetch(const T* object) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t at = 0; at < sizeof(T); at += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
+  }
+}
+
+// A daemon that has slept finds its caches cold. Fetched together, the misses overlap.
+void WarmUp(const Device& device) {
+  for (const Seat* seat : device.ranking) Prefetch(seat);
+  for (const Seat* seat : device.ranking) {
+    Prefetch(seat->job);
+    Prefetch(seat->tenants.front());
+  }
+}
+
 void Unseat(Seat& seat) {
   Device& device = *seat.device;
-  std::erase(seat.job->seats, &seat);
+  seat.job->seats.erase(std::ranges::find(seat.job->seats, &seat));
   std::erase(device.ranking, &seat);
   if (device.turns.top == &seat) device.turns.top = nullptr;
   if (device.turns.lower == &seat) device.turns.lower = nullptr;
@@ -26,7 +43,7 @@ void Unseat(Seat& seat) {
 
 void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
                 const std::string& job_name, const Entitlement& entitlement) {
-  Device& device = devices_[device_id];
+  Device& device = devices_.try_emplace(device_id, &pool_).first->second;
   if (device.seats.empty()) {
     device.id = device_id;
     device.policy = PolicyOf(device_id);
@@ -63,7 +80,7 @@ void Core::Leave(absl::Time now, TenantId id) {
   Account(tuning_, now, device);
   for (Seat* other : job.seats) Touch(*other->device);
 
-  std::erase(seat.tenants, &tenant);
+  seat.tenants.erase(std::ranges::find(seat.tenants, &tenant));
   tenants_.erase(id);
   if (seat.tenants.empty()) Unseat(seat);
   if (job.seats.empty()) jobs_.erase(jobs_.find(job.name));
@@ -132,6 +149,7 @@ void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveri
   };
   include(moment.devices, &first);
   for (size_t next = 0; next < moment.devices.size(); ++next) {
+    WarmUp(*moment.devices[next]);
     for (const Seat& seat : moment.devices[next]->seats) {
       if (!include(moment.jobs, seat.job)) continue;
       for (const Seat* sibling : seat.job->seats) include(moment.devices, sibling->device);
@@ -156,7 +174,10 @@ std::vector<Delivery> Core::Advance(absl::Time now) {
   for (auto& [id, device] : devices_) {
     if (device.wake <= now) Decide(now, device, deliveries);
   }
-  std::ranges::stable_partition(deliveries, std::not_fn(&Delivery::renewal));
+  const auto is_news = std::not_fn(&Delivery::renewal);
+  if (!std::ranges::is_partitioned(deliveries, is_news)) {
+    std::ranges::stable_partition(deliveries, is_news);
+  }
   return deliveries;
 }
 

@@ -8,6 +8,7 @@
 #define WEIR_SCHEDULER_CORE_CORE_H_
 
 #include <map>
+#include <memory_resource>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -60,9 +61,12 @@ class Core {
   Policy policy_ = DefaultPolicy();
   std::map<std::string, Policy> policy_by_device_;
 
+  // A decision reads every tenant of a device. On the heap they would lie a page or more apart,
+  // between the buffers of their connections.
+  std::pmr::unsynchronized_pool_resource pool_;
   // Nothing iterates over the unordered maps.
-  std::unordered_map<TenantId, core::Tenant> tenants_;
-  std::unordered_map<std::string, core::Job> jobs_;
+  std::pmr::unordered_map<TenantId, core::Tenant> tenants_{&pool_};
+  std::pmr::unordered_map<std::string, core::Job> jobs_{&pool_};
   std::map<std::string, core::Device> devices_;
   std::vector<TenantId> restated_;
   uint64_t last_job_ = 0;

@@ -10,11 +10,13 @@
 #include <array>
 #include <cmath>
 #include <list>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "policies/policy.h"
 #include "scheduler/core/tuning.h"
 #include "scheduler/core/types.h"
@@ -76,7 +78,7 @@ struct Seat {
 
   Job* job = nullptr;
   Device* device = nullptr;
-  std::vector<Tenant*> tenants;
+  absl::InlinedVector<Tenant*, 1> tenants;
   // What the policy sees. It holds the seat's terms, and whether it is busy.
   Contender view;
   bool can_slice = false;
@@ -125,7 +127,7 @@ struct Job {
 
   uint64_t id = 0;
   std::string name;
-  std::vector<Seat*> seats;
+  absl::InlinedVector<Seat*, 1> seats;
 
   // Whether any of its seats is.
   bool busy = false;
@@ -162,8 +164,10 @@ struct Device {
     Seat* lower = nullptr;
   };
 
+  explicit Device(std::pmr::memory_resource* pool) : seats(pool) {}
+
   std::string id;
-  std::list<Seat> seats;
+  std::pmr::list<Seat> seats;
   // The seats that no operator holds, by tier.
   std::vector<Seat*> ranking;
   Turns turns;
