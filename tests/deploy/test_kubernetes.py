@@ -75,7 +75,8 @@ def start_servers(node, programs):
 
     def ready():
         assert server.popen.poll() is None, server.stderr[-2000:]
-        probe = [*kubectl, "get", "namespace", "default"]
+        # The server makes both for itself, a moment after it starts to answer.
+        probe = [*kubectl, "get", "namespace/default", "priorityclass/system-node-critical"]
         return subprocess.run(probe, capture_output=True, timeout=60, check=False).returncode == 0
 
     eventually(ready, "the API server", timeout=300)
