@@ -201,11 +201,13 @@ void SharedMemory(Case& c) {
   const cl_uint pattern = 3;
   const cl_uint k = 2;
   Words copy{};
-  Check(clSetKernelArgSVMPointer(c.step, 0, memory));
-  Check(clSetKernelArg(c.step, 1, sizeof k, &k));
+  // Once the memory is freed, NVIDIA's driver can refuse this kernel whatever its arguments are.
+  cl_kernel kernel = c.NewKernel("advance");
+  Check(clSetKernelArgSVMPointer(kernel, 0, memory));
+  Check(clSetKernelArg(kernel, 1, sizeof k, &k));
   c.Begin();
   Check(clEnqueueSVMMemFill(queue, memory, &pattern, 4, kBytes, 0, nullptr, c.Watch()));
-  Check(clEnqueueNDRangeKernel(queue, c.step, 1, nullptr, &kWords, &kWords, 0, nullptr, c.Watch()));
+  Check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &kWords, &kWords, 0, nullptr, c.Watch()));
   ++launches;
   Check(clEnqueueSVMMap(queue, CL_FALSE, CL_MAP_READ, memory, kBytes, 0, nullptr, c.Watch()));
   Check(clEnqueueSVMUnmap(queue, memory, 0, nullptr, c.Watch()));
