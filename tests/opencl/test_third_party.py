@@ -23,6 +23,14 @@ def installed(variable):
     return Path(os.environ[variable])
 
 
+def assert_same(outcomes, native):
+    for (command, status, found), (_, native_status, expected) in zip(
+        outcomes, native, strict=True
+    ):
+        assert found == expected, command
+        assert status == native_status, command
+
+
 def same_three_ways(node, commands, results, env=None):
     """Runs the commands each way, and returns what `results` picks from their output."""
 
@@ -40,9 +48,9 @@ def same_three_ways(node, commands, results, env=None):
         return outcomes
 
     native = run_all(node.start)
-    assert run_all(node.run, "pid") == native
+    assert_same(run_all(node.run, "pid"), native)
     drivers.start_rival(node)
-    assert run_all(node.run, "held_seconds") == native
+    assert_same(run_all(node.run, "held_seconds"), native)
     return [result for _, _, found in native for result in found]
 
 
