@@ -47,6 +47,7 @@ def parse() -> argparse.Namespace:
         metavar="PART",
         help="cut other modes off after this part of the server's time alone (default 1)",
     )
+    add("--only", metavar="WORKLOAD", help="run only the cases that have this workload")
     add("--mps", action="store_true", help="also measure MPS with client priority")
     add(
         "--peer",
@@ -60,6 +61,10 @@ def parse() -> argparse.Namespace:
     options.suites = options.suites or ["pairs", "alone", "equals"]
     for name in set(options.suites) - set(SUITES):
         parser.error(f"no suite is called {name!r}; choose from {', '.join(SUITES)}")
+    options.suites = {name: SUITES[name].with_only(options.only) for name in options.suites}
+    for name, suite in options.suites.items():
+        if not suite.cases:
+            parser.error(f"no case of the suite {name} has the workload {options.only!r}")
     if not os.access(options.weir, os.X_OK):
         parser.error(f"{options.weir} is not a program; run ./dev build, or give --weir")
     for module in ("torch", "torchvision", *(["matplotlib"] if options.plot else [])):
@@ -83,13 +88,14 @@ def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
     plan = Plan(options.rounds, options.requests, options.seconds, options.peer_time)
     with ExitStack() as everything:
         # All start now, so that their imports overlap and disturb no measurement.
-        stacks = {name: everything.enter_context(ExitStack()) for name in options.suites}
-        crews = {name: start_crews(stack, SUITES[name], options) for name, stack in stacks.items()}
+        suites: dict[str, Suite] = options.suites
+        stacks = {name: everything.enter_context(ExitStack()) for name in suites}
+        crews = {name: start_crews(stack, suites[name], options) for name, stack in stacks.items()}
         for name, stack in stacks.items():
             with stack:
-                results["machine"] = load(crews[name], SUITES[name])
+                results["machine"] = load(crews[name], suites[name])
                 results["machine"]["driver"] = ask_card("driver_version")
-                results["rows"] += measure(name, SUITES[name], crews[name], plan)
+                results["rows"] += measure(name, suites[name], crews[name], plan)
                 results["status"][name] = crews[name]["weir"].status()
 
 

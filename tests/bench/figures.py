@@ -64,6 +64,15 @@ def busy_share(samples: Sequence[Sample]) -> float:
     return busy / sum(sample.seconds for sample in samples)
 
 
+def paired_ratio(shared: Sequence[Sample], alone: Sequence[Sample], part: str) -> list[float]:
+    """The median over rounds of a round's p50 over that of the same round alone, and its 95%
+    interval by the sign test. Unlike a pooled ratio it is not moved by a few slow rounds."""
+    rounds = [(a.latencies().get(part), b.latencies()[part]) for a, b in zip(shared, alone, strict=True)]
+    ratios = sorted(percentile(ours, 50) / percentile(base, 50) for ours, base in rounds if ours)
+    outside = max(int(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))) - 1, 0)
+    return [statistics.median(ratios), ratios[outside], ratios[-1 - outside]]
+
+
 def server_figures(shared: Sequence[Sample], alone: Sequence[Sample], slot: int) -> list[Any]:
     rows = []
     for part in alone[0].latencies():
@@ -77,6 +86,7 @@ def server_figures(shared: Sequence[Sample], alone: Sequence[Sample], slot: int)
             row[f"p{rank}_ratio"] = percentile(values, rank) / percentile(base, rank)
         row["p99_ratio_by_round"] = [percentile(r, 99) / percentile(base, 99) for r in rounds]
         row["p50_ratio_by_round"] = [percentile(r, 50) / percentile(base, 50) for r in rounds]
+        row["p50_ratio_paired"] = paired_ratio(shared, alone, part)
         rows.append(row)
     return rows
 

@@ -1,6 +1,6 @@
 """What the benchmark measures. A suite is a set of tenants, and the cases that they run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # The foregrounds, and the mean of the exponential part of the gap before each request, in seconds.
 GAPS = {"eager": 0.007, "graph": 0.004, "graph_copy": 0.004, "bert": 0.015, "llm_serve": 0.1}
@@ -17,6 +17,9 @@ class Suite:
     cases: tuple[Case, ...]
     # Whether other ways of sharing are worth running beside weir.
     has_peers: bool = True
+
+    def with_only(self, workload: str | None) -> "Suite":
+        return replace(self, cases=tuple(c for c in self.cases if not workload or workload in c))
 
 
 REALTIME, NORMAL, BACKGROUND = "--class realtime", "--class normal", "--class background"

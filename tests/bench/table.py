@@ -14,6 +14,8 @@ def cells(row: Any) -> Iterator[list[str]]:
     notes = []
     if "same_results" in row:
         notes.append("same results" if row["same_results"] else "RESULTS DIFFER")
+        for server in row["servers"]:
+            notes.append("paired p50 {:.3f} ({:.3f}-{:.3f})".format(*server["p50_ratio_paired"]))
     if "device_time" in row:
         notes.append(f"device time {row['device_time']:.3f}")
     if "clock_mhz" in row:

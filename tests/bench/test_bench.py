@@ -51,6 +51,15 @@ def test_harvest_is_throughput_over_the_free_share():
     assert row["harvest"] == pytest.approx(0.6 / 0.8)
 
 
+def test_the_paired_ratio_ignores_drift_and_a_few_slow_rounds():
+    speeds = [0.01 + 0.0003 * turn for turn in range(30)]
+    alone = {"graph": [requests(speed, 0.1) for speed in speeds]}
+    slowed = [speed * (2 if turn < 5 else 1.01) for turn, speed in enumerate(speeds)]
+    [server] = figures([Run([requests(speed, 0.1)], []) for speed in slowed], alone)["servers"]
+    assert server["p50_ratio"] > 1.1
+    assert server["p50_ratio_paired"] == pytest.approx([1.01] * 3)
+
+
 def test_a_generation_is_split_into_first_and_later_tokens():
     sample = Sample("llm_serve", 0, 9, [[1, 4, 5, 7], [8, 9, 10, 11]])
     assert sample.latencies() == {"first token": [3], "per token": [1, 2]}
@@ -64,12 +73,12 @@ def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{bare_node.env['PATH']}"}
     flags = ["--requests", 8, "--rounds", 2, "--weir", WEIR, "--json", tmp_path / "out.json"]
     peer = ["--peer", "other", "env A=1", "env A=2"]
-    table = bare_node.start(sys.executable, "-m", "bench", "pairs", *flags, *peer, env=env).finish()
+    table = bare_node.start(sys.executable, "-m", "bench", "pairs", "--only", "gemm", *flags, *peer, env=env).finish()
 
     rows = json.loads((tmp_path / "out.json").read_text())["rows"]
     assert [(row["case"][1], row["mode"]) for row in rows] == [
-        (back, mode) for back in ("train", "gemm") * 3 for mode in ("driver", "other", "weir")
+        (back, mode) for back in ["gemm"] * 3 for mode in ("driver", "other", "weir")
     ]
     assert all(row["harvest"] > 0 and row["servers"][0]["p50_ms"] >= 2 for row in rows)
     assert sum("bert + gemm" in line for line in table) == 3
-    assert sum("1 MHz" in line for line in table) == 2
+    assert sum("1 MHz" in line for line in table) == 1

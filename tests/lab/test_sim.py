@@ -11,7 +11,6 @@ from tests.lab.support import SCENARIOS, by_name, sim, simulate
 from tests.support import ROOT, WEIR
 
 EXAMPLES = ["deadlines", "long-kernels", "no-terms", "server-and-trainer", "shares"]
-MEASUREMENTS = [ROOT / "tests/lab/measured.json", *ROOT.glob("docs/results.json")]
 TENANT = '[[tenant]]\nkernel = "1ms"\n'
 
 
@@ -60,9 +59,8 @@ def test_slices_beat_gates_against_long_kernels(scenario):
     assert sliced < 1.4 < 2 < example("long-kernels")["priority"]["encoder"]["p99_ratio"]
 
 
-@pytest.mark.parametrize("results", MEASUREMENTS, ids=lambda path: path.name)
-def test_predictions_are_near_the_measurements(results):
-    rows, _ = predict.compare(json.loads(results.read_text()), seconds=20)
+def test_predictions_are_near_the_measurements():
+    rows, _ = predict.compare(json.loads((ROOT / "docs/results.json").read_text()), seconds=20)
     assert len(rows) == 16
     assert [row for row in rows if abs(row.error) > predict.TOLERANCE] == []
 

@@ -36,6 +36,7 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 
 def draw_top(capture: bytes) -> str:
+    capture = capture.replace(f"{ROOT}/".encode(), b"")
     screen = pyte.Screen(*TOP_SIZE)
     # pyte keeps no track of dim text, so italics stand in for it.
     pyte.ByteStream(screen).feed(capture.replace(b";2m", b";3m").replace(b"[2m", b"[3m"))
