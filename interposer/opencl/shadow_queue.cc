@@ -14,6 +14,10 @@ constexpr absl::Duration kWidenRaced = absl::Milliseconds(5);
 // A command that has run this long may be waiting for the very thread that waits for the gates.
 constexpr absl::Duration kStuck = absl::Milliseconds(500);
 
+// What takes longer, with nothing known to wait for, is taken to wait for the commands before it.
+constexpr absl::Duration kLongestMarker = absl::Milliseconds(20);
+constexpr absl::Duration kLongestTransfer = absl::Seconds(1);
+
 // As if held, a queue runs only what is certainly past its gates.
 constexpr Pace kHeld{.held = true, .batch = {}};
 
@@ -58,6 +62,17 @@ int64_t ShadowQueue::Window(const Pace& pace) const {
 bool ShadowQueue::Blocked(const Run& run) const {
   if (run.needs.all_earlier && (open_.empty() || &run != &open_.front())) return true;
   return std::ranges::any_of(run.needs.events, [](const EventRef& event) { return !event->done; });
+}
+
+// On PoCL a marker and a blocking call wait for every earlier command, whatever their wait lists.
+// Counted as running, they would keep a hold from being confirmed.
+void ShadowQueue::NoticeLingering(Run& run, absl::Time now) const {
+  const bool blocking = run.in_call && run.needs.apart;
+  if (!(run.needs.instant || blocking) || Blocked(run)) return;
+  run.ready_at = std::min(run.ready_at, now);
+  if (now - run.ready_at >= (blocking ? kLongestTransfer : kLongestMarker)) {
+    run.needs.all_earlier = true;
+  }
 }
 
 int64_t ShadowQueue::UnblockedCommands() const {
@@ -171,7 +186,7 @@ void ShadowQueue::Retire(const Pace& pace, absl::Time now, bool sharp, Chores& c
     } else if (in_order_) {
       break;
     } else {
-      ++run;
+      NoticeLingering(*run++, now);
     }
   }
   if (barrier_ && barrier_->done) chores.dropped.push_back(std::move(barrier_));

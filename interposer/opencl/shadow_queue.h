@@ -42,6 +42,8 @@ struct Needs {
   std::vector<EventRef> events;
   // Every earlier command, as a marker or a barrier with an empty wait list does.
   bool all_earlier = false;
+  // It is a marker or a barrier, and so takes no time.
+  bool instant = false;
   // Its end must be seen apart from its neighbours'.
   bool apart = false;
 };
@@ -59,6 +61,8 @@ struct Run {
   uint64_t returned_at = 0;
   // The serial of a later gate that may have landed in front of the last command.
   uint64_t maybe_behind = 0;
+  // When a marker or a blocking call was first seen with nothing left to wait for.
+  absl::Time ready_at = absl::InfiniteFuture();
 };
 
 // Events to ask the driver about. In a chain, none can have ended before the one in front of it.
@@ -132,6 +136,7 @@ class ShadowQueue {
   int64_t Window(const Pace& pace) const;
   bool Doubtful(const Run& run) const;
   bool Blocked(const Run& run) const;
+  void NoticeLingering(Run& run, absl::Time now) const;
   int64_t UnblockedCommands() const;
   Run& Append(std::list<Run>& runs, bool new_run, Needs needs, absl::Time now);
 

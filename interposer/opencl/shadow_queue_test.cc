@@ -125,6 +125,22 @@ TEST(ShadowQueue, AStalledOutOfOrderWindowWidensOnlyWhileItMayRun) {
   EXPECT_EQ(bench.Pass(kBeneath, absl::Milliseconds(300)), 20);
 }
 
+TEST(ShadowQueue, WhatLingersBehindBlockedWorkDoesNotKeepAHoldFromEnding) {
+  for (const bool marker : {true, false}) {
+    Bench bench(false);
+    bench.Submit(kAlone, 1, std::make_shared<Event>());
+    Needs needs;
+    (marker ? needs.instant : needs.apart) = true;
+    opencl::Run& run = bench.Begin(kAlone, needs);
+    if (marker) bench.queue.Returned(run, std::make_shared<Event>(), bench.chores);
+    bench.Pass(kHeld);
+    bench.Pass(kHeld, absl::Milliseconds(marker ? 10 : 500));
+    EXPECT_TRUE(bench.queue.Running(kHeld));
+    bench.Pass(kHeld, absl::Milliseconds(marker ? 10 : 500));
+    EXPECT_FALSE(bench.queue.Running(kHeld));
+  }
+}
+
 TEST(ShadowQueue, ACallThatRacedAGateNeitherStallsNorKeepsAHoldFromEnding) {
   Bench bench(true);
   bench.Submit(kBeneath, 7);

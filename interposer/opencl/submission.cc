@@ -23,8 +23,8 @@ bool SameDriver(cl_event event, cl_command_queue queue) {
 Needs NeedsOf(const Queue& queue, const Command& command) {
   Needs needs;
   needs.apart = command.blocking;
-  needs.all_earlier =
-      command.wait_count == 0 && (command.kind == Kind::kMarker || command.kind == Kind::kBarrier);
+  needs.instant = command.kind == Kind::kMarker || command.kind == Kind::kBarrier;
+  needs.all_earlier = needs.instant && command.wait_count == 0;
   if (command.wait_list == nullptr || command.wait_count == 0) return needs;
   const bool in_order = Gatekeeper::Get().InOrder(queue);
   for (cl_event event : std::span(command.wait_list, command.wait_count)) {

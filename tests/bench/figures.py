@@ -67,7 +67,9 @@ def busy_share(samples: Sequence[Sample]) -> float:
 def paired_ratio(shared: Sequence[Sample], alone: Sequence[Sample], part: str) -> list[float]:
     """The median over rounds of a round's p50 over that of the same round alone, and its 95%
     interval by the sign test. Unlike a pooled ratio it is not moved by a few slow rounds."""
-    rounds = [(a.latencies().get(part), b.latencies()[part]) for a, b in zip(shared, alone, strict=True)]
+    rounds = [
+        (a.latencies().get(part), b.latencies()[part]) for a, b in zip(shared, alone, strict=True)
+    ]
     ratios = sorted(percentile(ours, 50) / percentile(base, 50) for ours, base in rounds if ours)
     outside = max(int(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))) - 1, 0)
     return [statistics.median(ratios), ratios[outside], ratios[-1 - outside]]

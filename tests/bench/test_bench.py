@@ -73,7 +73,9 @@ def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{bare_node.env['PATH']}"}
     flags = ["--requests", 8, "--rounds", 2, "--weir", WEIR, "--json", tmp_path / "out.json"]
     peer = ["--peer", "other", "env A=1", "env A=2"]
-    table = bare_node.start(sys.executable, "-m", "bench", "pairs", "--only", "gemm", *flags, *peer, env=env).finish()
+    table = bare_node.start(
+        sys.executable, "-m", "bench", "pairs", "--only", "gemm", *flags, *peer, env=env
+    ).finish()
 
     rows = json.loads((tmp_path / "out.json").read_text())["rows"]
     assert [(row["case"][1], row["mode"]) for row in rows] == [

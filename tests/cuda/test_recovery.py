@@ -47,7 +47,9 @@ def test_a_tenant_is_soon_back_at_full_speed(cuda, bare_node, how, state):
     os.kill(daemon.pid, how)
     time.sleep(WITHIN - WINDOW)
     regained = rate(tenant) / full_speed
-    print(f"\n{state}, {how.name}: {regained:.2f} of full speed, in the {WINDOW} s before {WITHIN} s")
+    print(
+        f"\n{state}, {how.name}: {regained:.2f} of full speed, in the {WINDOW} s before {WITHIN} s"
+    )
     assert regained > 0.9
     for each in (rival, tenant):
         each.ask("stop")

@@ -8,23 +8,14 @@ import pytest
 
 from tests.opencl import drivers
 from tests.opencl.drivers import BIN, ready
-from tests.support import WEIR
 
 
 def hold_at_random(node, program, seed, stop):
     """Returns how many holds it made."""
     chance = random.Random(seed)
-    several_devices = len(node.tenants(program)) > 1
     holds = 0
     while not stop.wait(chance.expovariate(1 / 0.004)):
-        hold = node.start(WEIR, "hold", program.pid)
-        if several_devices:
-            # PoCL's migrations between devices add waits that weir cannot see, so a hold is in
-            # force but may not be confirmed.
-            node.tenant(program, state="held")
-        else:
-            hold.finish()
-        hold.kill()
+        node.weir("hold", program.pid)
         stop.wait(chance.expovariate(1 / 0.004))
         node.weir("release", program.pid)
         holds += 1
