@@ -30,6 +30,14 @@ void WarmUp(const Device& device) {
   }
 }
 
+std::vector<Delivery> NewsFirst(std::vector<Delivery> deliveries) {
+  const auto is_news = std::not_fn(&Delivery::renewal);
+  if (!std::ranges::is_partitioned(deliveries, is_news)) {
+    std::ranges::stable_partition(deliveries, is_news);
+  }
+  return deliveries;
+}
+
 void Unseat(Seat& seat) {
   Device& device = *seat.device;
   seat.job->seats.erase(std::ranges::find(seat.job->seats, &seat));
@@ -174,11 +182,16 @@ std::vector<Delivery> Core::Advance(absl::Time now) {
   for (auto& [id, device] : devices_) {
     if (device.wake <= now) Decide(now, device, deliveries);
   }
-  const auto is_news = std::not_fn(&Delivery::renewal);
-  if (!std::ranges::is_partitioned(deliveries, is_news)) {
-    std::ranges::stable_partition(deliveries, is_news);
-  }
-  return deliveries;
+  return NewsFirst(std::move(deliveries));
+}
+
+std::vector<Delivery> Core::AdvanceOne(absl::Time now) {
+  std::vector<Delivery> deliveries;
+  restated_.clear();
+  const auto first =
+      std::ranges::min_element(devices_, {}, [](const auto& entry) { return entry.second.wake; });
+  if (first != devices_.end() && first->second.wake <= now) Decide(now, first->second, deliveries);
+  return NewsFirst(std::move(deliveries));
 }
 
 absl::Time Core::next_wake() const {

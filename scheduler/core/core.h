@@ -41,8 +41,11 @@ class Core {
   // Decides for the devices that events have touched or whose time has come, and returns the grants
   // to send, most urgent first. Call it after each event, and at next_wake().
   std::vector<Delivery> Advance(absl::Time now);
+  // The same for just the device that is most overdue, so that its grants need not wait for the
+  // others' decisions. One that an event has touched comes first.
+  std::vector<Delivery> AdvanceOne(absl::Time now);
   absl::Time next_wake() const;
-  // The tenants for which the last Advance changed the grant, the reason or whom they wait for.
+  // The tenants for which the last advance changed the grant, the reason or whom they wait for.
   const std::vector<TenantId>& restated() const { return restated_; }
 
   // Brings the times in each Standing up to `now`. They are otherwise as of the last decision.

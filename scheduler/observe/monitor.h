@@ -4,8 +4,8 @@
 #ifndef WEIR_SCHEDULER_OBSERVE_MONITOR_H_
 #define WEIR_SCHEDULER_OBSERVE_MONITOR_H_
 
-#include <map>
 #include <memory>
+#include <unordered_map>
 
 #include "proto/observe/observe.pb.h"
 #include "scheduler/observe/exporter.h"
@@ -42,7 +42,7 @@ class Monitor final : public Observer {
 
   Host& host_;
   Loop::Timer timer_;
-  std::map<TenantId, Meter> meters_;
+  std::unordered_map<TenantId, Meter> meters_;
   bool exact_ = false;
   absl::Time exact_until_;
   std::shared_ptr<Exporter> exporter_;

@@ -49,7 +49,8 @@ class Observer {
                     const Delivery& /*delivery*/) {}
   // A decision has changed its grant, its reason or whom it waits for.
   virtual void Restated(TenantId /*id*/) {}
-  // The core has decided for at least one device, and `took` this long to. The grants are sent.
+  // The core has decided for a device and those that jobs link to it, and `took` this long to. The
+  // grants are sent.
   virtual void Decided(absl::Time /*now*/, absl::Duration /*took*/) {}
 
  protected:

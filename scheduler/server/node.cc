@@ -180,9 +180,10 @@ void Node::PollNiceValues() {
 
 void Node::Settle() {
   const absl::Time now = clock_();
-  if (core_.next_wake() <= now) {
-    const std::vector<Delivery> deliveries = core_.Advance(now);
-    const absl::Duration took = clock_() - now;
+  while (core_.next_wake() <= now) {
+    const absl::Time began = clock_();
+    const std::vector<Delivery> deliveries = core_.AdvanceOne(now);
+    const absl::Duration took = clock_() - began;
     for (const Delivery& delivery : deliveries) Send(delivery.tenant, delivery.grant);
     decision_times_.push_back(absl::ToInt64Nanoseconds(std::min(took, absl::Seconds(1))));
     if (decision_times_.size() > kDecisionsKept) decision_times_.pop_front();
