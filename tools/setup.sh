@@ -7,7 +7,7 @@
 WEIR_CACHE=${WEIR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weir}
 
 build_packages=(
-  ca-certificates cmake dpkg-dev g++ git ninja-build patch python3 xz-utils
+  ca-certificates cmake dpkg-dev g++ git lld ninja-build patch python3 xz-utils
   libabsl-dev libc-ares-dev libgrpc++-dev libgrpc-dev libprotobuf-dev zlib1g-dev
   protobuf-compiler protobuf-compiler-grpc
   libcli11-dev libgmock-dev libgtest-dev libtomlplusplus-dev nlohmann-json3-dev
