@@ -41,7 +41,7 @@ def plot(results: Any, file: Path) -> None:
     lines = math.ceil(len(cases) / COLUMNS)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "weir", "font.size": 8}):
         figure = Figure(figsize=(10, 0.8 + 2.1 * lines), layout="constrained")
-        legend = {}
+        legend: dict[str, Any] = {}
         for place, rows in enumerate(cases.values(), 1):
             axes = figure.add_subplot(lines, COLUMNS, place)
             draw_case(axes, rows, modes)
