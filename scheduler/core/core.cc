@@ -178,10 +178,7 @@ void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveri
 
 std::vector<Delivery> Core::Advance(absl::Time now) {
   std::vector<Delivery> deliveries;
-  restated_.clear();
-  for (auto& [id, device] : devices_) {
-    if (device.wake <= now) Decide(now, device, deliveries);
-  }
+  while (next_wake() <= now) std::ranges::copy(AdvanceOne(now), std::back_inserter(deliveries));
   return NewsFirst(std::move(deliveries));
 }
 

@@ -45,7 +45,7 @@ class Core {
   // others' decisions. One that an event has touched comes first.
   std::vector<Delivery> AdvanceOne(absl::Time now);
   absl::Time next_wake() const;
-  // The tenants for which the last advance changed the grant, the reason or whom they wait for.
+  // The tenants for which the last AdvanceOne changed the grant, the reason or whom they wait for.
   const std::vector<TenantId>& restated() const { return restated_; }
 
   // Brings the times in each Standing up to `now`. They are otherwise as of the last decision.

@@ -29,7 +29,7 @@ def cores(slot: int) -> set[int]:
     return set(allowed[slot * share : (slot + 1) * share] if share >= 2 else allowed)
 
 
-def cpu_seconds(pid: int, prefixes: tuple[str, ...]) -> float:
+def cpu_seconds(pid: int, prefixes: tuple[str, ...] = ("",)) -> float:
     """The CPU time of the process's threads whose names start with one of the prefixes."""
     threads = Path(f"/proc/{pid}/task").iterdir()
     named = (thread for thread in threads if (thread / "comm").read_text().startswith(prefixes))
@@ -119,7 +119,7 @@ class WeirCrew(Crew):
 
     def overhead(self) -> list[float]:
         ours = [cpu_seconds(tenant.process.pid, WEIR_THREADS) for tenant in self.tenants]
-        return [cpu_seconds(self._daemon.pid, ("",)), *ours]
+        return [cpu_seconds(self._daemon.pid), *ours]
 
     def status(self) -> Any:
         command = [self._weir, "status", "--json"]

@@ -7,7 +7,6 @@ the folder FRAMEWORKS_REPORT (build/frameworks), as Markdown and as JSON with ev
 """
 
 import os
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.bench.crew import ask_card
 from tests.frameworks import report, trial
 from tests.frameworks.cases import CASES, build_recorder
 from tests.support import ROOT
@@ -28,11 +28,6 @@ pytestmark = [
 ]
 
 
-def first_device():
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()[0]
-
-
 @pytest.fixture(scope="module")
 def rows(request, tmp_path_factory):
     selected = {
@@ -40,7 +35,7 @@ def rows(request, tmp_path_factory):
     }
     cases = {name: case for name, case in CASES.items() if name in selected}
     deadline = time.monotonic() + SET_SECONDS
-    device = first_device()
+    device = ask_card("uuid")
 
     def run(how, command):
         if command.exception():

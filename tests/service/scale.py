@@ -11,17 +11,13 @@ import selectors
 import time
 from pathlib import Path
 
+from tests.bench.crew import cpu_seconds
 from tests.service import wire
 from tests.service.site import Site
 
 DEVICES = 8
 CHANGES_A_SECOND = 1000
 HEARTBEAT = 0.25
-
-
-def cpu_seconds(pid: int) -> float:
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
 def peak_mib(pid: int) -> float:
