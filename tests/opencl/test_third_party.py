@@ -78,7 +78,7 @@ def test_clblast(pocl, routine):
         "kernel-latency",
         *(
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ("global-bandwidth", "transfer-bandwidth")
+            for name in ("global-bandwidth", "transfer-bandwidth", "compute-sp")
         ),
     ],
 )
