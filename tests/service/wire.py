@@ -95,6 +95,9 @@ class Client:
         self.messages: list[bytes] = []
         # The call's trailers, once it has ended.
         self.outcome: bytes | None = None
+        # By how much the daemon has widened the call's window each time, and the pings it answered.
+        self.window_updates: list[int] = []
+        self.pings = 0
         self._frames = self._data = b""
         self.write(
             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -131,6 +134,10 @@ class Client:
             payload, self._frames = self._frames[9:end], self._frames[end:]
             if kind == SETTINGS and not flags & ACK:
                 self.write(frame(SETTINGS, flags=ACK))
+            elif kind == PING and flags & ACK:
+                self.pings += 1
+            elif stream == self.stream and kind == WINDOW_UPDATE:
+                self.window_updates.append(int.from_bytes(payload, "big"))
             elif stream == self.stream and kind == DATA:
                 self._data += payload
             elif stream == self.stream and (
