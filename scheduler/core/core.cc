@@ -12,21 +12,24 @@ using core::Seat;
 using core::Tenant;
 
 void Touch(Device& device) { device.wake = absl::InfinitePast(); }
+void Outdate(Seat& seat) { seat.observed_until = absl::InfinitePast(); }
 
-template <typename T>
-void Prefetch(const T* object) {
+void Prefetch(const void* begin, const void* end) {
   constexpr size_t kCacheLine = 64;
-  for (size_t at = 0; at < sizeof(T); at += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
+  const auto* last = static_cast<const char*>(end) - 1;
+  for (const auto* at = static_cast<const char*>(begin); at < last; at += kCacheLine) {
+    __builtin_prefetch(at);
   }
+  __builtin_prefetch(last);
 }
 
 // A daemon that has slept finds its caches cold. Fetched together, the misses overlap.
 void WarmUp(const Device& device) {
-  for (const Seat* seat : device.ranking) Prefetch(seat);
+  for (const Seat* seat : device.ranking) Prefetch(seat, &seat->burst_start);
   for (const Seat* seat : device.ranking) {
-    Prefetch(seat->job);
-    Prefetch(seat->tenants.front());
+    const Tenant* tenant = seat->tenants.front();
+    Prefetch(seat->job, &seat->job->id);
+    Prefetch(tenant, &tenant->entitlement.nice);
   }
 }
 
@@ -42,6 +45,9 @@ void Unseat(Seat& seat) {
   Device& device = *seat.device;
   seat.job->seats.erase(std::ranges::find(seat.job->seats, &seat));
   std::erase(device.ranking, &seat);
+  // Its tier may end with it, so the rest are numbered anew.
+  device.sorted = false;
+  CutIntoTiers(device);
   if (device.turns.top == &seat) device.turns.top = nullptr;
   if (device.turns.lower == &seat) device.turns.lower = nullptr;
   device.seats.remove_if([&](const Seat& other) { return &other == &seat; });
@@ -51,7 +57,7 @@ void Unseat(Seat& seat) {
 
 void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
                 const std::string& job_name, const Entitlement& entitlement) {
-  Device& device = devices_.try_emplace(device_id, &pool_).first->second;
+  Device& device = devices_[device_id];
   if (device.seats.empty()) {
     device.id = device_id;
     device.policy = PolicyOf(device_id);
@@ -72,16 +78,17 @@ void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
     seat.budget = absl::ToDoubleSeconds(tuning_.cap_period);
     job.seats.push_back(&seat);
   }
-  Tenant& tenant = tenants_[id];
+  Tenant& tenant = *(tenants_[id] = device.tenants.emplace(device.tenants.end()));
   tenant.id = id;
   tenant.seat = &seat;
   tenant.entitlement = entitlement;
   seat.tenants.push_back(&tenant);
+  Outdate(seat);
   Touch(device);
 }
 
 void Core::Leave(absl::Time now, TenantId id) {
-  Tenant& tenant = tenants_.at(id);
+  Tenant& tenant = *tenants_.at(id);
   Seat& seat = *tenant.seat;
   Job& job = *seat.job;
   Device& device = *seat.device;
@@ -89,14 +96,15 @@ void Core::Leave(absl::Time now, TenantId id) {
   for (Seat* other : job.seats) Touch(*other->device);
 
   seat.tenants.erase(std::ranges::find(seat.tenants, &tenant));
-  tenants_.erase(id);
+  Outdate(seat);
+  device.tenants.erase(tenants_.extract(id).mapped());
   if (seat.tenants.empty()) Unseat(seat);
   if (job.seats.empty()) jobs_.erase(jobs_.find(job.name));
   if (device.seats.empty()) devices_.erase(devices_.find(device.id));
 }
 
 void Core::Hear(absl::Time now, TenantId id, const Report& report) {
-  Tenant& tenant = tenants_.at(id);
+  Tenant& tenant = *tenants_.at(id);
   const Report& last = tenant.report;
   const bool new_request =
       report.request && (!last.request || last.request->serial != report.request->serial);
@@ -115,12 +123,15 @@ void Core::Hear(absl::Time now, TenantId id, const Report& report) {
     Touch(*tenant.seat->device);
   }
   tenant.report = report;
-  tenant.heard_at = now;
+  tenant.silent_at = now + tuning_.silence;
+  Outdate(*tenant.seat);
 }
 
 void Core::Entitle(TenantId id, const Entitlement& entitlement) {
-  Tenant& tenant = tenants_.at(id);
-  if (std::exchange(tenant.entitlement, entitlement) != entitlement) Touch(*tenant.seat->device);
+  Tenant& tenant = *tenants_.at(id);
+  if (std::exchange(tenant.entitlement, entitlement) == entitlement) return;
+  Outdate(*tenant.seat);
+  Touch(*tenant.seat->device);
 }
 
 const Policy& Core::PolicyOf(const std::string& device) const {
@@ -203,7 +214,7 @@ void Core::Tally(absl::Time now) {
 
 Standing Core::Inspect(TenantId id) const {
   using enum Standing::State;
-  const Tenant& tenant = tenants_.at(id);
+  const Tenant& tenant = *tenants_.at(id);
   const Job& job = *tenant.seat->job;
   const bool held = job.held || (tenant.busy && tenant.grant.hold);
   return {.state = held ? kHeld : (tenant.busy ? kRunning : kIdle),

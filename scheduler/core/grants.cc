@@ -48,9 +48,9 @@ bool IsStalled(const Seat& seat) {
   return false;
 }
 
-void Stop(Moment& moment, Tenant& tenant) {
+void Stop(Moment& moment, const Seat& seat, Tenant& tenant) {
   const bool may_freeze = tenant.report.can_freeze && !tenant.frozen;
-  const bool freeze_now = may_freeze && tenant.seat->job->held;
+  const bool freeze_now = may_freeze && seat.job->held;
   if (!tenant.stopping || freeze_now) BeginStop(moment, tenant);
   tenant.frozen |= freeze_now;
   if (!tenant.draining()) return;
@@ -61,7 +61,7 @@ void Stop(Moment& moment, Tenant& tenant) {
     tenant.freeze_at = std::min(moment.now + tenant.drain, tenant.give_up_at - tenant.drain);
     tenant.stalled_at.reset();
   }
-  if (IsStalled(*tenant.seat)) {
+  if (IsStalled(seat)) {
     tenant.stalled_at = moment.now;
     return;
   }
@@ -97,15 +97,15 @@ void AwaitPredecessors(Moment& moment, Job& job) {
 // The tenant of a seat that may have a short slice: the one that does its work, if only one does.
 const Tenant* Worker(const Moment& moment, const Seat& seat) {
   if (seat.tenants.size() == 1) return seat.tenants.front();
-  const Tenant* latest = std::ranges::max(seat.tenants, {}, &Tenant::busy_at);
+  const Tenant* latest = std::ranges::max(seat.tenants, {}, &Tenant::busy_until);
   const bool crowded = std::ranges::any_of(seat.tenants, [&](const Tenant* other) {
-    return other != latest && moment.now < other->busy_at + moment.tuning.crowding;
+    return other != latest && moment.now < other->busy_until + moment.tuning.crowding;
   });
   return crowded ? nullptr : latest;
 }
 
-bool MayBeRunning(const Tenant& tenant) {
-  return tenant.seat->job->released || (tenant.busy && !tenant.quiet);
+bool MayBeRunning(const Seat& seat, const Tenant& tenant) {
+  return seat.job->released || (!tenant.quiet && tenant.busy);
 }
 
 // Of the tenants that may be running, the only one to have a short slice. One that has not stopped
@@ -132,9 +132,9 @@ bool KeepsShortSlice(const Moment& moment, const Tenant& tenant, const Tenant* o
   return !owner->draining() || (owner->report.can_freeze && moment.now < owner->give_up_at);
 }
 
-Grant GrantFor(const Moment& moment, const Tenant& tenant, const Tenant* short_slice_owner) {
+Grant GrantFor(const Moment& moment, const Seat& seat, const Tenant& tenant,
+               const Tenant* short_slice_owner) {
   const Tuning& tuning = moment.tuning;
-  const Seat& seat = *tenant.seat;
   Grant grant;
   grant.hold = !seat.job->released;
   grant.confirm = tenant.stopping;
@@ -144,7 +144,7 @@ Grant GrantFor(const Moment& moment, const Tenant& tenant, const Tenant* short_s
     grant.batch = tuning.short_batch;
     const bool ready =
         &tenant == Worker(moment, seat) &&
-        (!MayBeRunning(tenant) || KeepsShortSlice(moment, tenant, short_slice_owner));
+        (!MayBeRunning(seat, tenant) || KeepsShortSlice(moment, tenant, short_slice_owner));
     if (ready || &tenant == short_slice_owner) grant.slice = tuning.short_slice;
   } else if (seat.tier == 0) {
     if (seat.takes_turns || seat.capped()) grant.batch = tuning.metered_batch;
@@ -164,11 +164,12 @@ void Deliver(Moment& moment, Device& device, std::vector<Delivery>& deliveries) 
   // The daemon was stopped, and tenants have been running since their leases ran out.
   const bool lapsed = moment.now >= device.renew_at + (tuning.lease - tuning.renewal);
   const Tenant* owner = ShortSliceOwner(moment, device);
+  if (renewing) deliveries.reserve(deliveries.size() + device.tenants.size());
   bool leased = false;
   for (const Seat& seat : device.seats) {
     for (Tenant* tenant : seat.tenants) {
       if (lapsed && tenant->stopping) BeginStop(moment, *tenant);
-      const Grant grant = GrantFor(moment, *tenant, owner);
+      const Grant grant = GrantFor(moment, seat, *tenant, owner);
       const bool new_stop = tenant->stopping && tenant->stop_serial == 0;
       const bool changed = grant != tenant->grant || grant.serial == 0 || new_stop;
       if (changed) {
@@ -201,7 +202,7 @@ void Enact(Moment& moment, std::vector<Delivery>& deliveries) {
     for (const Seat* seat : job->seats) {
       const bool pauses = OnlyPauses(*seat);
       for (Tenant* tenant : seat->tenants) {
-        if (tenant->stopping || !pauses) Stop(moment, *tenant);
+        if (tenant->stopping || !pauses) Stop(moment, *seat, *tenant);
       }
     }
   }

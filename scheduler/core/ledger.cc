@@ -11,18 +11,19 @@ namespace {
 // The next value of a moving average. Left to decay, it would reach denormal numbers, which are
 // slow.
 double Average(double before, double kept, bool sample) {
-  return std::max(before * kept + (sample ? 1 - kept : 0), 1e-9);
+  return std::max(before * kept + sample * (1 - kept), 1e-9);
 }
 
 // It has work, and only its own tier stands in its way.
 bool Competes(const Seat& seat) {
   const Reason reason = seat.job->reason;
-  return seat.view.busy && seat.takes_turns &&
-         (reason == Reason::kNone || reason == Reason::kTurn || reason == Reason::kHandover);
+  const bool in_line =
+      reason == Reason::kTurn || reason == Reason::kNone || reason == Reason::kHandover;
+  return (seat.takes_turns && in_line) & seat.view.busy;
 }
 
 // It has work, and is owed a floor while it waits.
-bool Deserves(const Seat& seat) { return seat.job->busy && seat.job->available(); }
+bool Deserves(const Seat& seat) { return seat.job->available() & seat.job->busy; }
 
 bool IsServed(const Seat* seat) { return seat->job->released && seat->job->busy; }
 
@@ -40,10 +41,11 @@ void AccountTurns(const Tuning& tuning, Tier tier, double elapsed) {
   double weighted_lags = 0;
   for (Seat* seat : tier) {
     const double weight = seat->placement.weight;
-    seat->lag = seat->takes_turns ? seat->lag - seat->share * elapsed / weight : 0;
-    if (!Competes(*seat)) continue;
-    weights += weight;
-    weighted_lags += weight * seat->lag;
+    if (seat->share > 0) seat->lag -= seat->share * elapsed / weight;
+    if (!seat->takes_turns) seat->lag = 0;
+    const double counted = weight * Competes(*seat);
+    weights += counted;
+    weighted_lags += counted * seat->lag;
   }
   if (weights == 0) return;
   const double shift = -weighted_lags / weights;
@@ -78,20 +80,20 @@ void AccountFloor(const Tuning& tuning, Tier tier, double floor, absl::Time now,
     for (Seat* seat : tier) seat->owed = left > 0 ? seat->owed * left / owed : 0;
     return;
   }
-  for (Seat* seat : tier) {
-    if (Deserves(*seat)) seat->owed += (floor - share) * elapsed / deserving;
-  }
+  if (deserving == 0) return;
+  const double each = (floor - share) * elapsed / deserving;
+  for (Seat* seat : tier) seat->owed += each * Deserves(*seat);
 }
 
 void AccountFloors(const Tuning& tuning, const Device& device, absl::Time now, double elapsed) {
   int claims = 0;
-  ForEachTier(device, [&](Tier tier) { claims += ClaimsFloor(tier); });
+  for (const Tier tier : device.tiers) claims += ClaimsFloor(tier);
   const double all = std::min(tuning.floor * tuning.most_floors, 0.5);
   const double floor = std::min(tuning.floor, all / std::max(claims, 1));
 
   const double kept = std::exp(-elapsed / absl::ToDoubleSeconds(tuning.floor_window));
   bool wanted = false;
-  ForEachTier(device, [&](Tier tier) {
+  for (const Tier tier : device.tiers) {
     AccountFloor(tuning, tier, floor, now, elapsed);
     claims -= ClaimsFloor(tier);
     wanted = wanted || std::ranges::any_of(tier, HasWork);
@@ -99,7 +101,7 @@ void AccountFloors(const Tuning& tuning, const Device& device, absl::Time now, d
       seat->left_free = Average(seat->left_free, kept, !wanted);
       seat->leaves_enough = seat->left_free >= floor * claims;
     }
-  });
+  }
 }
 
 void ProjectShares(const Tuning& tuning, Device& device) {
@@ -108,7 +110,7 @@ void ProjectShares(const Tuning& tuning, Device& device) {
   for (Seat& seat : device.seats) {
     for (Tenant* tenant : seat.tenants) {
       tenant->share = 0;
-      if (!tenant->draining() && !(tenant->busy && !tenant->grant.hold)) continue;
+      if (!tenant->draining() && (tenant->grant.hold || !tenant->busy)) continue;
       const double slice = absl::ToDoubleSeconds(tenant->grant.slice);
       tenant->share = slice > 0 ? slice : driver_slice;
       slices += tenant->share;
@@ -133,8 +135,8 @@ void ProjectCap(Moment& moment, const Seat& seat) {
 void ProjectTurn(Moment& moment, const Device& device, const Seat* holder) {
   if (holder == nullptr || holder->share == 0) return;
   const double round = absl::ToDoubleSeconds(moment.tuning.round);
-  for (const Seat* rival : device.ranking) {
-    if (rival == holder || rival->tier != holder->tier || !Competes(*rival)) continue;
+  for (const Seat* rival : device.tiers[holder->tier]) {
+    if (rival == holder || !Competes(*rival)) continue;
     const double lead = TurnMargin(round, *holder, *rival) - (rival->lag - holder->lag);
     if (lead > 0) moment.WakeIn(lead * holder->placement.weight / holder->share);
   }
@@ -153,7 +155,7 @@ void Account(const Tuning& tuning, absl::Time now, Device& device) {
   for (Seat& seat : device.seats) {
     for (Tenant* tenant : seat.tenants) {
       tenant->served += tenant->share * elapsed;
-      if (tenant->busy && tenant->grant.hold) tenant->held += elapsed;
+      tenant->held += elapsed * (tenant->grant.hold & tenant->busy);
     }
     const double served = seat.share * elapsed;
     if (served > 0) {
@@ -166,7 +168,7 @@ void Account(const Tuning& tuning, absl::Time now, Device& device) {
     if (IsServed(&seat) && now > job.since + tuning.run_up) job.served_at = now;
     if (job.lump > 0 && IsServed(&seat) && &seat == job.seats.front()) job.lump -= elapsed;
   }
-  ForEachTier(device, [&](Tier tier) { AccountTurns(tuning, tier, elapsed); });
+  for (const Tier tier : device.tiers) AccountTurns(tuning, tier, elapsed);
   AccountFloors(tuning, device, now, elapsed);
 }
 

@@ -6,18 +6,11 @@
 namespace weir::core {
 namespace {
 
-void ObserveTenant(Moment& moment, Tenant& tenant) {
+void ObserveTenant(const Moment& moment, Tenant& tenant) {
   const Report& report = tenant.report;
-  if (tenant.busy) tenant.busy_at = moment.now;
-  tenant.busy = false;
-  if (report.busy || report.request) {
-    const absl::Time silent_at = tenant.heard_at + moment.tuning.silence;
-    tenant.busy = moment.now < silent_at;
-    if (tenant.busy) {
-      tenant.busy_at = moment.now;
-      moment.WakeBy(silent_at);
-    }
-  }
+  tenant.busy = (report.busy || report.request) && moment.now < tenant.silent_at;
+  tenant.busy_until =
+      tenant.busy ? absl::InfiniteFuture() : std::min(tenant.busy_until, moment.now);
   if (tenant.stop_serial != 0 && report.quiet >= tenant.stop_serial &&
       report.quiet <= tenant.grant.serial) {
     tenant.quiet = true;
@@ -66,24 +59,32 @@ void ObserveCap(const Tuning& tuning, Seat& seat) {
   seat.over_cap = seat.over_cap ? seat.budget < ResumingBudget(tuning, seat) : seat.budget <= 0;
 }
 
-void ObserveSeat(Moment& moment, Seat& seat) {
+void ObserveTenants(const Moment& moment, Seat& seat) {
   Contender& view = seat.view;
   const bool was_busy = std::exchange(view.busy, false);
   bool new_request = false;
-  view.due = absl::InfiniteFuture();
+  view.due = seat.observed_until = seat.silent_at = absl::InfiniteFuture();
+  seat.held = false;
   seat.can_slice = true;
   seat.active = 0;
-  const absl::Time lately = moment.now - moment.tuning.crowding;
   for (Tenant* tenant : seat.tenants) {
     ObserveTenant(moment, *tenant);
     view.busy |= tenant->busy;
-    seat.active += tenant->busy_at > lately;
+    seat.held |= tenant->entitlement.held;
     seat.can_slice &= tenant->report.can_slice;
     new_request |= std::exchange(tenant->new_request, false);
-    if (tenant->busy) view.due = std::min(view.due, tenant->request_due);
+    const absl::Time active_until = tenant->busy_until + moment.tuning.crowding;
+    if (moment.now < active_until) {
+      ++seat.active;
+      seat.observed_until = std::min(seat.observed_until, active_until);
+    }
+    if (tenant->busy) {
+      view.due = std::min(view.due, tenant->request_due);
+      seat.silent_at = std::min(seat.silent_at, tenant->silent_at);
+    }
   }
+  seat.observed_until = std::min(seat.observed_until, seat.silent_at);
   MergeTerms(seat);
-  ObserveCap(moment.tuning, seat);
 
   if (view.busy != was_busy || new_request) {
     EndBurst(seat);
@@ -92,8 +93,15 @@ void ObserveSeat(Moment& moment, Seat& seat) {
   if (view.busy && view.due == absl::InfiniteFuture()) {
     view.due = seat.burst_start + view.terms.deadline;
   }
-  view.greedy =
-      seat.demand > (view.greedy ? moment.tuning.greedy_until : moment.tuning.greedy_above);
+}
+
+void ObserveSeat(Moment& moment, Seat& seat) {
+  const Tuning& tuning = moment.tuning;
+  if (moment.now >= seat.observed_until) ObserveTenants(moment, seat);
+  moment.WakeBy(seat.silent_at);
+  ObserveCap(tuning, seat);
+  seat.view.greedy =
+      seat.demand > std::array{tuning.greedy_above, tuning.greedy_until}[seat.view.greedy];
 }
 
 }  // namespace
@@ -105,7 +113,7 @@ void Observe(Moment& moment) {
       ObserveSeat(moment, *seat);
       job->busy |= seat->view.busy;
       job->over_cap |= seat->over_cap;
-      for (const Tenant* tenant : seat->tenants) job->held |= tenant->entitlement.held;
+      job->held |= seat->held;
     }
   }
 }

@@ -105,37 +105,48 @@ void ShareTopTier(const Tuning& tuning, Tier tier, bool anyone_beneath, bool con
   }
 }
 
-}  // namespace
-
-void Rank(Moment& moment, Device& device) {
+void Sort(Device& device) {
   device.ranking.clear();
-  device.contenders.clear();
   for (Seat& seat : device.seats) {
     seat.tier = Seat::kUnranked;
-    seat.takes_turns = seat.watched = false;
-    seat.top_slice = absl::ZeroDuration();
-    if (seat.job->held) continue;
-    device.ranking.push_back(&seat);
-    device.contenders.push_back(seat.view);
-  }
-  if (device.ranking.empty()) return;
-
-  const Decision decision = Ask(device, {moment.now, device.id, device.contenders});
-  const bool contended = device.ranking.size() > 1;
-  if (contended) moment.WakeBy(decision.reconsider_at);
-  for (size_t index = 0; index < device.ranking.size(); ++index) {
-    device.ranking[index]->placement = decision.placements[index];
+    if (!seat.job->held) device.ranking.push_back(&seat);
   }
   std::ranges::stable_sort(device.ranking, std::greater(),
                            [](const Seat* seat) { return seat->placement.rank; });
-  int lowest = 0;
-  double rank = device.ranking.front()->placement.rank;
+  const Seat* last = nullptr;
   for (Seat* seat : device.ranking) {
-    if (std::exchange(rank, seat->placement.rank) != seat->placement.rank) ++lowest;
-    seat->tier = lowest;
+    seat->tier = last == nullptr ? 0 : last->tier + (last->placement.rank != seat->placement.rank);
+    last = seat;
   }
+  CutIntoTiers(device);
+}
 
-  ForEachTier(device, [&](Tier tier) {
+}  // namespace
+
+void Rank(Moment& moment, Device& device) {
+  bool in_order = std::exchange(device.sorted, true);
+  device.contenders.clear();
+  for (Seat& seat : device.seats) {
+    seat.takes_turns = seat.watched = false;
+    seat.top_slice = absl::ZeroDuration();
+    in_order &= seat.job->held == (seat.tier == Seat::kUnranked);
+    if (!seat.job->held) device.contenders.push_back(seat.view);
+  }
+  if (device.contenders.empty()) return Sort(device);
+
+  const Decision decision = Ask(device, {moment.now, device.id, device.contenders});
+  const bool contended = device.contenders.size() > 1;
+  if (contended) moment.WakeBy(decision.reconsider_at);
+  auto placement = decision.placements.begin();
+  for (Seat& seat : device.seats) {
+    if (seat.job->held) continue;
+    in_order &= seat.placement.rank == placement->rank;
+    seat.placement = *placement++;
+  }
+  if (!in_order) Sort(device);
+
+  const int lowest = device.ranking.back()->tier;
+  for (const Tier tier : device.tiers) {
     const int number = tier.front()->tier;
     const bool someone_waits = number < lowest || (number > 0 && tier.size() > 1);
     for (Seat* seat : tier) {
@@ -145,7 +156,7 @@ void Rank(Moment& moment, Device& device) {
     const bool contested = IsContested(device, tier);
     if (contested) LimitOwners(device, tier);
     if (number == 0) ShareTopTier(moment.tuning, tier, lowest > 0, contested);
-  });
+  }
 }
 
 }  // namespace weir::core

@@ -2,6 +2,9 @@
 //
 // Events write only a tenant's inputs. A decision first accounts for the time that has passed under
 // the last one, and only then looks at them. Amounts of device time are seconds in a double.
+//
+// In a crowd nearly all tenants are stopped and quiet, and whether one is busy is a toss of a coin.
+// So conditions ask that last, or without a branch.
 
 #ifndef WEIR_SCHEDULER_CORE_STATE_H_
 #define WEIR_SCHEDULER_CORE_STATE_H_
@@ -29,21 +32,10 @@ struct Seat;
 
 struct Tenant {
   // It has been told to stop, and something of it may still be running.
-  bool draining() const { return stopping && busy && !quiet; }
+  bool draining() const { return !quiet && stopping && busy; }
 
   TenantId id = 0;
-  Seat* seat = nullptr;
-
-  // Inputs.
-  Entitlement entitlement;
-  Report report;
-  absl::Time heard_at;
-  // When the open request is due, and whether it opened since the last decision.
-  absl::Time request_due = absl::InfiniteFuture();
-  bool new_request = false;
-
   bool busy = false;
-  absl::Time busy_at = absl::InfinitePast();
 
   // A stop is a hold that must be confirmed. It stays one, frozen if it was, until the release.
   bool stopping = false;
@@ -53,12 +45,6 @@ struct Tenant {
   bool stopped_idle = false;
   // The serial of the stop's first grant, once that is out.
   uint64_t stop_serial = 0;
-  // How long it may take to stop by itself.
-  absl::Duration drain;
-  absl::Time freeze_at;
-  absl::Time give_up_at;
-  // Since when the top tier has been keeping it from draining.
-  std::optional<absl::Time> stalled_at;
 
   Grant grant;
   // Its job's, as of the last decision.
@@ -68,6 +54,25 @@ struct Tenant {
   double share = 0;
   double served = 0;
   double held = 0;
+
+  // Inputs. Most decisions read nothing past the entitlement.
+  Report report;
+  Entitlement entitlement;
+  absl::Time silent_at;
+  // When the open request is due, and whether it opened since the last decision.
+  absl::Time request_due = absl::InfiniteFuture();
+  bool new_request = false;
+
+  Seat* seat = nullptr;
+  // When it was last busy. The far future while it is.
+  absl::Time busy_until = absl::InfinitePast();
+
+  // How long a stop may take by itself.
+  absl::Duration drain;
+  absl::Time freeze_at;
+  absl::Time give_up_at;
+  // Since when the top tier has been keeping it from draining.
+  std::optional<absl::Time> stalled_at;
 };
 
 // A job's tenants on one device.
@@ -81,6 +86,11 @@ struct Seat {
   absl::InlinedVector<Tenant*, 1> tenants;
   // What the policy sees. It holds the seat's terms, and whether it is busy.
   Contender view;
+  // Until then its tenants need not be looked at again. An event sets it to the far past.
+  absl::Time observed_until = absl::InfinitePast();
+  // When the first of its busy tenants will have been silent for too long.
+  absl::Time silent_at = absl::InfiniteFuture();
+  bool held = false;
   bool can_slice = false;
   uint32_t owner = 0;
   double owners_weight = 0;
@@ -115,6 +125,7 @@ struct Seat {
   bool leaves_enough = false;
   double demand = 0;
 
+  // Most decisions read nothing from here on.
   absl::Time burst_start;
   double burst_served = 0;
   std::array<double, 7> bursts{};
@@ -125,8 +136,6 @@ struct Job {
   // Nothing but other jobs keeps it from running.
   bool available() const { return !held && !over_cap; }
 
-  uint64_t id = 0;
-  std::string name;
   absl::InlinedVector<Seat*, 1> seats;
 
   // Whether any of its seats is.
@@ -155,7 +164,13 @@ struct Job {
 
   // The last Moment::serial to list it.
   uint64_t seen = 0;
+
+  // No decision reads these.
+  uint64_t id = 0;
+  std::string name;
 };
+
+using Tier = std::span<Seat* const>;
 
 struct Device {
   // The top tier has one turn, which only its `takes_turns` seats need. All the rest share another.
@@ -164,12 +179,16 @@ struct Device {
     Seat* lower = nullptr;
   };
 
-  explicit Device(std::pmr::memory_resource* pool) : seats(pool) {}
-
   std::string id;
-  std::pmr::list<Seat> seats;
-  // The seats that no operator holds, by tier.
+  // A decision reads every seat and tenant of a device. On the heap they would lie a page or more
+  // apart, between the buffers of their connections.
+  std::pmr::unsynchronized_pool_resource pool;
+  std::pmr::list<Seat> seats{&pool};
+  std::pmr::list<Tenant> tenants{&pool};
+  // The seats that no operator holds, by tier, and the same cut into tiers.
   std::vector<Seat*> ranking;
+  std::vector<Tier> tiers;
+  bool sorted = false;
   Turns turns;
   Turns next_turns;
 
@@ -185,22 +204,20 @@ struct Device {
   uint64_t seen = 0;
 };
 
-inline bool HasWork(const Seat* seat) { return seat->view.busy && seat->job->available(); }
+inline bool HasWork(const Seat* seat) { return seat->job->available() & seat->view.busy; }
 
 // A job that is busy only on other devices needs no turn on this one.
 inline bool NeedsTurn(const Seat& seat) {
-  return seat.takes_turns && (seat.view.busy || !seat.job->busy);
+  return seat.takes_turns && (seat.view.busy | !seat.job->busy);
 }
 
-using Tier = std::span<Seat* const>;
-
-// Calls `visit` with each tier, from the top.
-template <typename Visit>
-void ForEachTier(const Device& device, Visit visit) {
+// Call it whenever the ranking has changed.
+inline void CutIntoTiers(Device& device) {
+  device.tiers.clear();
   for (auto first = device.ranking.begin(); first != device.ranking.end();) {
     const auto last = std::find_if(first, device.ranking.end(),
                                    [&](const Seat* seat) { return seat->tier != (*first)->tier; });
-    visit(Tier(first, last));
+    device.tiers.emplace_back(first, last);
     first = last;
   }
 }

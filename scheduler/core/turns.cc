@@ -8,8 +8,20 @@
 namespace weir::core {
 namespace {
 
-bool Wants(const Seat* seat) { return HasWork(seat) && !seat->job->withdrawn; }
+bool Wants(const Seat* seat) { return !seat->job->withdrawn & HasWork(seat); }
 bool IsPaid(const Job* job) { return job->lump > 0 && job->busy; }
+
+// None if one of the tier's jobs is running.
+Job* LongestStarved(Tier tier) {
+  Job* longest = nullptr;
+  for (const Seat* seat : tier) {
+    Job* job = seat->job;
+    if (!job->busy || !job->available()) continue;
+    if (job->released) return nullptr;
+    if (longest == nullptr || job->served_at < longest->served_at) longest = job;
+  }
+  return longest;
+}
 
 // Starts paying a floor, to one job at a time: the one of a starving tier that has waited longest.
 void OfferFloor(Moment& moment) {
@@ -26,20 +38,14 @@ void OfferFloor(Moment& moment) {
   const double lump = absl::ToDoubleSeconds(moment.tuning.floor_lump);
   double most = lump;
   for (const Device* device : moment.devices) {
-    ForEachTier(*device, [&](Tier tier) {
+    for (const Tier tier : device->tiers) {
       double owed = 0;
-      Job* longest = nullptr;
-      for (const Seat* seat : tier) {
-        owed += seat->owed;
-        Job* job = seat->job;
-        if (!job->busy || !job->available()) continue;
-        if (longest == nullptr || job->served_at < longest->served_at) longest = job;
-        if (job->released) return;
+      for (const Seat* seat : tier) owed += seat->owed;
+      if (Job* longest = owed >= most ? LongestStarved(tier) : nullptr) {
+        chosen = longest;
+        most = owed;
       }
-      if (longest == nullptr || owed < most) return;
-      chosen = longest;
-      most = owed;
-    });
+    }
   }
   if (chosen == nullptr) return;
   // The offer outlasts the pauses of a job that waits for each step, but not a job that has ended.
@@ -60,7 +66,7 @@ Seat* NextHolder(const Tuning& tuning, Tier seats, const Seat* last, bool (*want
     if (!seat->takes_turns || !seat->job->available()) continue;
     if (seat == last) holder = seat;
     if (first == nullptr) first = seat;
-    if (wants(seat) && (best == nullptr || merit(seat) > merit(best))) best = seat;
+    if ((best == nullptr || merit(seat) > merit(best)) && wants(seat)) best = seat;
   }
   if (best == nullptr) return holder != nullptr ? holder : first;
   if (holder == nullptr || !wants(holder) || best->tier < holder->tier) return best;
