@@ -48,6 +48,7 @@ def parse() -> argparse.Namespace:
         help="cut other modes off after this part of the server's time alone (default 1)",
     )
     add("--only", metavar="WORKLOAD", help="run only the cases that have this workload")
+    add("--own-stream", action="store_true", help="work on a created stream, not the default one")
     add("--mps", action="store_true", help="also measure MPS with client priority")
     add(
         "--peer",
@@ -93,7 +94,7 @@ def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
         crews = {name: start_crews(stack, suites[name], options) for name, stack in stacks.items()}
         for name, stack in stacks.items():
             with stack:
-                results["machine"] = load(crews[name], suites[name])
+                results["machine"] = load(crews[name], suites[name], options.own_stream)
                 results["machine"]["driver"] = ask_card("driver_version")
                 results["rows"] += measure(name, suites[name], crews[name], plan)
                 results["status"][name] = crews[name]["weir"].status()

@@ -61,7 +61,7 @@ def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: 
     return Run([Sample(case[slot], start, end, times[slot]) for slot in case], overhead)
 
 
-def load(crews: Mapping[str, Crew], suite: Suite) -> Any:
+def load(crews: Mapping[str, Crew], suite: Suite, own_stream: bool) -> Any:
     """Loads every workload in every crew. Returns the device's and PyTorch's names."""
     orders = [
         (tenant, workload)
@@ -70,7 +70,7 @@ def load(crews: Mapping[str, Crew], suite: Suite) -> Any:
         for workload in dict.fromkeys(case[slot] for case in suite.cases if slot < len(case))
     ]
     for tenant, workload in orders:
-        tenant.send("load", workload=workload)
+        tenant.send("load", workload=workload, own_stream=own_stream)
     return [tenant.receive() for tenant, _ in orders][0]
 
 

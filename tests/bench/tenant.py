@@ -30,7 +30,9 @@ def loaded(workload: str) -> workloads.Step:
     return step
 
 
-def load(workload: str) -> dict[str, str]:
+def load(workload: str, own_stream: bool) -> dict[str, str]:
+    if own_stream and torch.cuda.current_stream() == torch.cuda.default_stream():
+        torch.cuda.set_stream(torch.cuda.Stream())
     loaded(workload)()
     return {"device": torch.cuda.get_device_name(), "torch": torch.__version__}
 
