@@ -16,6 +16,9 @@ namespace weir::cuda {
 namespace {
 
 constexpr absl::Duration kUrgentTick = absl::Microseconds(300);
+// Most batches end within a millisecond of a stop, and the next tenant waits to hear of it.
+constexpr absl::Duration kDrainTick = absl::Microseconds(100);
+constexpr int kDrainTicks = 8;
 constexpr absl::Duration kLazyTick = absl::Milliseconds(20);
 constexpr absl::Duration kStall = absl::Milliseconds(200);
 
@@ -131,6 +134,7 @@ void Device::RunProber() {
   const InsideHook inside;
   Board::State before;
   absl::Time moved_at = Now();
+  int drain_ticks = 0;
   while (!quitting_.load()) {
     AskAbout(board_.Probeworthy(probe_eagerly_.exchange(false)),
              [](Stream& stream, uint64_t ticket) { stream.Probe(ticket); });
@@ -150,7 +154,9 @@ void Device::RunProber() {
     // A thread of the program that waits for the work will say when it ends.
     const bool urgent = tenant_.urgent() && (waiters_.load() == 0 || !state.open);
     prober_urgent_.store(urgent);
-    const absl::Duration tick = urgent ? kUrgentTick : kLazyTick;
+    drain_ticks = urgent && !state.open && state.running ? drain_ticks + 1 : 0;
+    absl::Duration tick = urgent ? kUrgentTick : kLazyTick;
+    if (drain_ticks > 0 && drain_ticks <= kDrainTicks) tick = kDrainTick;
     prober_bell_.WaitUntil(state.pending ? Now() + tick : absl::InfiniteFuture());
   }
 }

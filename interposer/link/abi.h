@@ -51,6 +51,7 @@ struct Grant {
   bool hold = false;
   bool freeze = false;
   bool confirm = false;
+  bool confirm_lazily = false;
   bool prompt = false;
   uint32_t batch_us = 0;
   uint32_t slice_us = 0;
@@ -84,7 +85,7 @@ class Channel {
 
 // Takes over a connected socket, and opens the tenant's stream on it.
 using Attend = Channel* (*)(int socket, const Hello& hello, Listener* listener);
-inline constexpr char kEntry[] = "weir_link_attend_1";
+inline constexpr char kEntry[] = "weir_link_attend_2";
 inline constexpr char kLibrary[] = "libweir-link.so";
 
 }  // namespace weir::link

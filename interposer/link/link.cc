@@ -63,6 +63,7 @@ Grant Decode(const proto::Grant& grant) {
           .hold = grant.hold(),
           .freeze = grant.freeze(),
           .confirm = grant.confirm(),
+          .confirm_lazily = grant.confirm_lazily(),
           .prompt = grant.prompt(),
           .batch_us = grant.batch_us(),
           .slice_us = grant.slice_us(),
@@ -178,7 +179,7 @@ void Serve(grpc::CompletionQueue& queue) {
 
 }  // namespace
 
-extern "C" Channel* weir_link_attend_1(int socket, const Hello& hello, Listener* listener) {
+extern "C" Channel* weir_link_attend_2(int socket, const Hello& hello, Listener* listener) {
   static bool serving = false;
   auto& queue = Single<grpc::CompletionQueue>();
   serving = serving || StartThread("weir-link", [&queue] { Serve(queue); });

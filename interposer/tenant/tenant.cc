@@ -70,9 +70,12 @@ void Tenant::OnGrant(const link::Grant& grant) {
   const bool must_confirm = grant.confirm && grant.serial != grant_.serial;
   memory_.SetLimit(grant.memory_bytes);
   Apply(grant);
-  if (must_confirm || grant.prompt != was_prompt || urgent() != was_urgent ||
-      lease_end_ < lease_end)
+  // An idle tenant's next command rings for it, and until then there is nothing to watch.
+  const bool has_work = !listening_.load() || activity_.busy() || had_request_;
+  if ((must_confirm && (has_work || !grant.confirm_lazily)) || grant.prompt != was_prompt ||
+      (has_work && urgent() != was_urgent) || lease_end_ < lease_end) {
     bell_.Ring();
+  }
 }
 
 void Tenant::OnLost() {

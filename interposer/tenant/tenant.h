@@ -91,10 +91,10 @@ class Tenant final : public link::Listener {
 
   // Only the reporter's.
   Session session_;
-  Activity activity_;
-  bool had_request_ = false;
 
   std::mutex mutex_;
+  Activity activity_;
+  bool had_request_ = false;
   std::vector<Backend*> backends_;
   link::Grant grant_;
   absl::Time lease_end_;

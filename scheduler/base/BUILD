@@ -14,6 +14,11 @@ weir_library(
 )
 
 weir_library(
+    name = "nvml",
+    hdrs = ["nvml.h"],
+)
+
+weir_library(
     name = "text",
     srcs = ["text.cc"],
     hdrs = ["text.h"],

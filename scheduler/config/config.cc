@@ -29,10 +29,10 @@ absl::StatusOr<Policy> LookUpPolicy(const std::string& name) {
                                                  absl::StrJoin(BuiltInPolicies(), ", ", spell)));
 }
 
-absl::StatusOr<double> ParseFloor(const std::string& text) {
-  if (const double floor = ParseFraction(text).value_or(1); floor <= 0.5) return floor;
-  return absl::InvalidArgumentError("bad floor: expected a share from 0% to 50%, not '" + text +
-                                    "'");
+absl::StatusOr<double> ParseSmallShare(const std::string& name, const std::string& text) {
+  if (const double share = ParseFraction(text).value_or(1); share <= 0.5) return share;
+  return absl::InvalidArgumentError(
+      absl::StrCat("bad ", name, ": expected a share from 0% to 50%, not '", text, "'"));
 }
 
 absl::StatusOr<std::string> LookUpClass(const Config& config, const std::string& name) {

@@ -42,6 +42,7 @@ struct Config {
   std::string policy = DefaultPolicy().name;
   std::map<std::string, std::string> device_policies = {};
   double floor = Tuning().floor;
+  double rest = Tuning().rest;
 
   std::map<std::string, Terms> classes = {{"realtime", {.priority = kRealtimePriority}},
                                           {"normal", {.priority = kNormalPriority}},
@@ -64,7 +65,7 @@ absl::StatusOr<Config> LoadConfig(const std::string& path);
 
 // Each takes text as typed, and its error says what would do.
 absl::StatusOr<Policy> LookUpPolicy(const std::string& name);
-absl::StatusOr<double> ParseFloor(const std::string& text);
+absl::StatusOr<double> ParseSmallShare(const std::string& name, const std::string& text);
 // The class's own spelling.
 absl::StatusOr<std::string> LookUpClass(const Config& config, const std::string& name);
 

@@ -21,6 +21,7 @@ TEST(Config, ReadsEveryKeyOfVersionOne) {
     version = 1
     policy = "edf:2"
     floor = "5%"
+    rest = "0 %"
     default_class = "small"
     admin_group = 77
     admin_cgroup = "/system.slice"
@@ -46,6 +47,7 @@ TEST(Config, ReadsEveryKeyOfVersionOne) {
     messages_per_second = 3)");
   EXPECT_EQ(config.policy, "edf:2");
   EXPECT_EQ(config.floor, 0.05);
+  EXPECT_EQ(config.rest, 0);
   EXPECT_EQ(config.default_class, "small");
   EXPECT_EQ(config.admin_group, 77);
   EXPECT_EQ(config.admin_cgroups, std::vector<std::string>{"/system.slice"});
@@ -84,6 +86,7 @@ TEST(Config, NamesTheLineAndTheCause) {
       {"policy = fair", "quotes: \"fair\""},
       {"floor = 30% # why", "quotes: \"30%\""},
       {"floor = 2", "from 0% to 50%"},
+      {"rest = '60%'", "bad rest"},
       {"version = 2\nnew_key = 1", "later release"},
       {"version = 0", "whole number"},
       {"default_class = 'x'", "unknown class 'x'"},
@@ -123,6 +126,7 @@ TEST(Config, ShipsTheDefaultsAndExamplesThatWork) {
   EXPECT_EQ(config.rules.size(), 2);
   EXPECT_EQ(config.policy, Config().policy);
   EXPECT_EQ(config.floor, Config().floor);
+  EXPECT_EQ(config.rest, Config().rest);
   EXPECT_EQ(config.limits, Limits());
 }
 

@@ -22,6 +22,7 @@ weir_library(
         "ledger.cc",
         "observe.cc",
         "ranking.cc",
+        "rests.cc",
         "state.h",
         "turns.cc",
     ],
@@ -44,6 +45,7 @@ weir_test(
     name = "core_test",
     srcs = [
         "core_test.cc",
+        "rests_test.cc",
         "shares_test.cc",
     ],
     deps = [":rig"],

@@ -50,6 +50,7 @@ void Unseat(Seat& seat) {
   CutIntoTiers(device);
   if (device.turns.top == &seat) device.turns.top = nullptr;
   if (device.turns.lower == &seat) device.turns.lower = nullptr;
+  if (device.rests.seat == &seat) device.rests = {};
   device.seats.remove_if([&](const Seat& other) { return &other == &seat; });
 }
 
@@ -158,6 +159,21 @@ void Core::Reconsider(const std::string& device) {
   if (const auto found = devices_.find(device); found != devices_.end()) Touch(found->second);
 }
 
+void Core::SetThrottled(const std::string& device, bool throttled) {
+  const auto found = devices_.find(device);
+  if (found != devices_.end() && std::exchange(found->second.throttled, throttled) != throttled) {
+    Touch(found->second);
+  }
+}
+
+std::vector<std::string> Core::ClocksWanted() const {
+  std::vector<std::string> wanted;
+  for (const auto& [id, device] : devices_) {
+    if (device.rests.possible) wanted.push_back(id);
+  }
+  return wanted;
+}
+
 void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveries) {
   core::Moment moment{
       .tuning = tuning_, .now = now, .restated = restated_, .serial = ++last_moment_};
@@ -178,6 +194,7 @@ void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveri
   for (Device* device : moment.devices) Account(tuning_, now, *device);
   Observe(moment);
   for (Device* device : moment.devices) Rank(moment, *device);
+  for (Device* device : moment.devices) PlanRest(moment, *device);
   Choose(moment);
   Enact(moment, deliveries);
   for (Device* device : moment.devices) Project(moment, *device);

@@ -2,7 +2,7 @@
 //
 // It has no clock, I/O or thread, so the daemon and the simulator run the same code, and the same
 // events give the same grants. It enforces what must hold under any policy: leases, jobs, operator
-// holds, caps, floors and the slice rules. A hold beats a cap, and a cap beats a floor.
+// holds, caps, floors, rests and the slice rules. A hold beats a cap, and a cap beats a floor.
 
 #ifndef WEIR_SCHEDULER_CORE_CORE_H_
 #define WEIR_SCHEDULER_CORE_CORE_H_
@@ -38,6 +38,10 @@ class Core {
   void SetTuning(const Tuning& tuning);
   // Asks that device's policy again. An unknown device is ignored.
   void Reconsider(const std::string& device);
+  // Whether power or heat has lowered its clock. It is forgotten once the device is no longer among
+  // those whose clocks are wanted.
+  void SetThrottled(const std::string& device, bool throttled);
+  std::vector<std::string> ClocksWanted() const;
 
   // Decides for the devices that events have touched or whose time has come, and returns the grants
   // to send, most urgent first. Call it after each event, and at next_wake().

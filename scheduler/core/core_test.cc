@@ -108,6 +108,7 @@ TEST_F(MessageTest, ATurnPassesOnceTheHolderIsQuiet) {
   Join(3, kNormal);
   Say(2, true);
   EXPECT_TRUE(last_[3].hold) << "it is held in advance";
+  EXPECT_TRUE(last_[3].confirm_lazily) << "nobody waits for an idle tenant's answer";
   Say(3, true);
   EXPECT_TRUE(last_[2].hold && last_[2].confirm && !last_[2].freeze && last_[3].hold);
   Wait(Milliseconds(2));
@@ -189,6 +190,7 @@ TEST_F(MessageTest, AnOperatorHoldsTheWholeJobAndFreesTheDevice) {
   core_.Entitle(2, {.terms = kHigh.terms, .held = true});
   Wait();
   EXPECT_TRUE(last_[1].hold && last_[1].freeze && last_[1].confirm && last_[2].hold);
+  EXPECT_FALSE(last_[2].confirm_lazily) << "the operator waits, though it is idle";
   EXPECT_TRUE(last_[3] == Grant{.serial = last_[3].serial});
   quiet_[1] = last_[1].serial + 1;
   Say(1, true);

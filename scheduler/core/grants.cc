@@ -15,7 +15,7 @@ namespace {
 bool OnlyPauses(const Seat& seat) {
   // With no short slice, a batch that runs on during a pause would escape the cap.
   if (!seat.job->available() || (seat.capped() && !seat.can_slice)) return false;
-  if (seat.tier > 0) return &seat == seat.device->turns.lower;
+  if (seat.tier > 0) return &seat == seat.device->turns.lower && !IsResting(seat);
   // Held for the sake of another device, while nobody wants this one.
   return seat.job->reason == Reason::kBehind &&
          std::ranges::none_of(seat.device->ranking, [&](const Seat* other) {
@@ -49,7 +49,8 @@ bool IsStalled(const Seat& seat) {
 }
 
 void Stop(Moment& moment, const Seat& seat, Tenant& tenant) {
-  const bool may_freeze = tenant.report.can_freeze && !tenant.frozen;
+  const bool only_rests = IsResting(seat) && &seat == seat.device->turns.lower;
+  const bool may_freeze = tenant.report.can_freeze && !tenant.frozen && !only_rests;
   const bool freeze_now = may_freeze && seat.job->held;
   if (!tenant.stopping || freeze_now) BeginStop(moment, tenant);
   tenant.frozen |= freeze_now;
@@ -138,6 +139,7 @@ Grant GrantFor(const Moment& moment, const Seat& seat, const Tenant& tenant,
   Grant grant;
   grant.hold = !seat.job->released;
   grant.confirm = tenant.stopping;
+  grant.confirm_lazily = tenant.stopping && !seat.job->held;
   grant.freeze = tenant.frozen;
   grant.prompt = seat.watched || seat.job->lump > 0;
   if (seat.tier > 0) {

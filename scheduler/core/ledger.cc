@@ -17,8 +17,8 @@ double Average(double before, double kept, bool sample) {
 // It has work, and only its own tier stands in its way.
 bool Competes(const Seat& seat) {
   const Reason reason = seat.job->reason;
-  const bool in_line =
-      reason == Reason::kTurn || reason == Reason::kNone || reason == Reason::kHandover;
+  const bool in_line = reason == Reason::kTurn || reason == Reason::kNone ||
+                       reason == Reason::kHandover || reason == Reason::kRest;
   return (seat.takes_turns && in_line) & seat.view.busy;
 }
 
@@ -170,6 +170,7 @@ void Account(const Tuning& tuning, absl::Time now, Device& device) {
   }
   for (const Tier tier : device.tiers) AccountTurns(tuning, tier, elapsed);
   AccountFloors(tuning, device, now, elapsed);
+  AccountRest(tuning, device, elapsed);
 }
 
 // A floor falls due slowly enough to be noticed at a lease's renewal, and needs no timer.
@@ -181,6 +182,7 @@ void Project(Moment& moment, Device& device) {
   }
   ProjectTurn(moment, device, device.turns.top);
   ProjectTurn(moment, device, device.turns.lower);
+  ProjectRest(moment, device);
 }
 
 }  // namespace weir::core

@@ -114,12 +114,13 @@ class Inspector {
   // A message each way, and the tick in which a tenant acts.
   static constexpr int kRoundTrip = 3;
 
-  // The two reasons for which a device may be idle while work waits. A stopped tenant is taken to
-  // be running until it has been silent for long enough. A job of several devices starts on none
-  // until its predecessor has stopped on each.
+  // The reasons for which a device may be idle while work waits. A stopped tenant is taken to be
+  // running until it has been silent for long enough. A job rests. A job of several devices starts
+  // on none until its predecessor has stopped on each.
   bool Excuses(TenantId id, const Rig::Tenant& tenant) const {
     if (tenant.stopped && rig_.now <= tenant.reported_at + rig_.core.tuning().silence) return true;
     const Standing standing = rig_.core.Inspect(id);
+    if (standing.reason == Reason::kRest) return true;
     return standing.reason == Reason::kHandover && rig_[standing.behind].running;
   }
 
@@ -203,6 +204,7 @@ void Live(Rig& rig, uint64_t seed) {
   std::string fault;
   for (int step = 0; step < 60 && fault.empty(); ++step) {
     Disturb(rig, dice);
+    rig.throttled = step % 20 >= 10;
     rig.Run(Milliseconds(dice.OneOf({1, 1, 20, 20, 100, 100, 900})), [&] {
       if (!fault.empty()) return;
       fault = inspector.Check();

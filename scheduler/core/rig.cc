@@ -70,7 +70,8 @@ void Rig::Speak(TenantId id, Tenant& tenant) {
   report.busy = tenant.busy();
   report.can_slice = report.can_freeze = tenant.program.nvidia;
   const Grant& grant = tenant.obeyed;
-  if (grant.confirm && (grant.freeze || tenant.kernel_left <= 0)) report.quiet = grant.serial;
+  const bool answers = grant.confirm && (report.busy || !grant.confirm_lazily);
+  if (answers && (grant.freeze || tenant.kernel_left <= 0)) report.quiet = grant.serial;
   if (report.busy != tenant.report.busy || report.quiet != tenant.report.quiet ||
       now >= tenant.reported_at + kHeartbeat) {
     core.Hear(now, id, report);
@@ -87,6 +88,7 @@ void Rig::Run(absl::Duration duration, const std::function<void()>& check) {
       if (tenant.sent.serial != 0) tenant.obeyed = tenant.sent;
       Speak(id, tenant);
     }
+    for (const std::string& device : core.ClocksWanted()) core.SetThrottled(device, throttled);
     for (const Delivery& delivery : core.Advance(now)) {
       Tenant& tenant = tenants.at(delivery.tenant);
       tenant.sent = delivery.grant;

@@ -70,6 +70,8 @@ class Rig {
   Core core;
   absl::Time now = absl::UnixEpoch() + absl::Hours(1);
   std::map<TenantId, Tenant> tenants;
+  // What the core is told of each device whose clock it wants.
+  bool throttled = false;
 
  private:
   void Execute();

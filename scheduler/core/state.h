@@ -179,6 +179,17 @@ struct Device {
     Seat* lower = nullptr;
   };
 
+  // Those of the job that holds the lower turn.
+  struct Rests {
+    // It would rest if the device were throttled.
+    bool possible = false;
+    // Null unless it is.
+    const Seat* seat = nullptr;
+    double owed = 0;
+    bool under_way = false;
+    absl::Time not_before = absl::InfinitePast();
+  };
+
   std::string id;
   // A decision reads every seat and tenant of a device. On the heap they would lie a page or more
   // apart, between the buffers of their connections.
@@ -191,6 +202,8 @@ struct Device {
   bool sorted = false;
   Turns turns;
   Turns next_turns;
+  bool throttled = false;
+  Rests rests;
 
   Policy policy;
   std::string failure;
@@ -205,6 +218,11 @@ struct Device {
 };
 
 inline bool HasWork(const Seat* seat) { return seat->job->available() & seat->view.busy; }
+
+inline bool IsResting(const Seat& seat) {
+  const Device& device = *seat.device;
+  return device.rests.under_way && device.rests.seat == &seat;
+}
 
 // A job that is busy only on other devices needs no turn on this one.
 inline bool NeedsTurn(const Seat& seat) {
@@ -247,6 +265,10 @@ void Account(const Tuning& tuning, absl::Time now, Device& device);
 void Observe(Moment& moment);
 // ranking.cc: asks the policy, and works out how each tier is shared.
 void Rank(Moment& moment, Device& device);
+// rests.cc: begins and ends a rest. Account and Project call the other two.
+void PlanRest(const Moment& moment, Device& device);
+void AccountRest(const Tuning& tuning, Device& device, double elapsed);
+void ProjectRest(Moment& moment, const Device& device);
 // turns.cc: settles which jobs may run.
 void Choose(Moment& moment);
 // grants.cc: stops the others, releases those as soon as that is safe, and tells each tenant.

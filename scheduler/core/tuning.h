@@ -57,6 +57,12 @@ struct Tuning {
   // The start of each release goes on a message and a context switch, and pays no floor.
   absl::Duration run_up = absl::Microseconds(400);
 
+  // On a throttled device, the job beneath an active top tier rests for this part of the time that
+  // it runs, after each stint. One that does not stop for it is left alone for a while.
+  double rest = 0.1;
+  absl::Duration stint = absl::Milliseconds(20);
+  absl::Duration rest_retry = absl::Seconds(10);
+
   absl::Duration lease = absl::Seconds(1);
   absl::Duration renewal = absl::Milliseconds(300);
   // A busy tenant that says nothing for this long counts as idle.

@@ -110,6 +110,7 @@ void Judge(const Tuning& tuning, Device& device) {
         return {Reason::kFloor, paid};
       }
       if (seat->tier > 0 && above != nullptr) return {Reason::kBehind, above};
+      if (holder == seat && IsResting(*seat)) return {Reason::kRest, top.front()};
       if (holder == nullptr || holder == seat) return {};
       if (holder->tier < seat->tier && Wants(holder)) return {Reason::kBehind, holder};
       if (NeedsTurn(*seat)) return {Reason::kTurn, holder};

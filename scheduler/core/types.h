@@ -51,6 +51,7 @@ struct Grant {
   bool hold = false;
   bool freeze = false;
   bool confirm = false;
+  bool confirm_lazily = false;
   bool prompt = false;
   absl::Duration batch = {};
   absl::Duration slice = {};
@@ -74,6 +75,8 @@ enum class Reason {
   kHandover,
   // A starving tier is being paid its floor.
   kFloor,
+  // It has been holding the device's clock down, beneath a higher tier.
+  kRest,
 };
 
 struct Delivery {

@@ -84,6 +84,7 @@ weir_library(
         ":daemon",
         ":table",
         "//policies:terms",
+        "//scheduler/base:nvml",
         "//scheduler/cli:client",
         "//scheduler/cli:command_line",
     ],

@@ -1,6 +1,5 @@
 #include "scheduler/observe/nvml.h"
 
-#include <dlfcn.h>
 #include <pwd.h>
 
 #include <algorithm>
@@ -11,20 +10,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "scheduler/base/nvml.h"
 #include "scheduler/base/system.h"
 
 namespace weir::observe {
 namespace {
 
-// NVML's ABI, as far as it is used here. No package that the build needs has its header.
-enum Result : int {
-  kSuccess = 0,
-  kNotSupported = 3,
-  kInsufficientSize = 7,
-  kDriverNotLoaded = 9,
-  kFunctionNotFound = 13,
-};
-using Handle = void*;
+using nvml::Handle;
+using nvml::Result;
+using enum nvml::Result;
+
 struct ProcessEntry {
   unsigned pid;
   uint64_t memory;
@@ -34,37 +29,24 @@ struct ProcessEntry {
 constexpr uint64_t kNotAvailable = UINT64_MAX;
 constexpr unsigned kLongestText = 96;
 
-void* Library() {
-  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  return library;
-}
-
-template <typename... Arguments>
-Result Nvml(const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<Result (*)(Arguments...)>(dlsym(Library(), name));
-  return function != nullptr ? function(arguments...) : kFunctionNotFound;
-}
-
 std::string Complaint(Result result) {
-  const auto describe =
-      reinterpret_cast<const char* (*)(Result)>(dlsym(Library(), "nvmlErrorString"));
-  return absl::StrCat("NVML could not list every process: ", describe ? describe(result) : "");
+  return "NVML could not list every process: " + nvml::Describe(result);
 }
 
 std::string TextOf(const char* function, Handle device) {
   char text[kLongestText] = "";
-  Nvml(function, device, &text[0], kLongestText);
+  nvml::Call(function, device, &text[0], kLongestText);
   return text;
 }
 
 // Its MIG instances, or else the card itself.
 std::vector<Handle> DevicesOf(Handle card) {
   unsigned slots = 0;
-  Nvml("nvmlDeviceGetMaxMigDeviceCount", card, &slots);
+  nvml::Call("nvmlDeviceGetMaxMigDeviceCount", card, &slots);
   std::vector<Handle> devices;
   for (unsigned slot = 0; slot < slots; ++slot) {
     Handle instance = nullptr;
-    if (Nvml("nvmlDeviceGetMigDeviceHandleByIndex", card, slot, &instance) == kSuccess) {
+    if (nvml::Call("nvmlDeviceGetMigDeviceHandleByIndex", card, slot, &instance) == kSuccess) {
       devices.push_back(instance);
     }
   }
@@ -84,7 +66,7 @@ std::map<pid_t, uint64_t> ProcessesOn(Handle device, proto::Outsiders& out) {
     for (int tries = 0; tries < 3 && result == kInsufficientSize; ++tries) {
       // Room for those that start meanwhile.
       entries.resize(count += 64);
-      result = Nvml(list, device, &count, entries.data());
+      result = nvml::Call(list, device, &count, entries.data());
     }
     if (result != kSuccess && result != kNotSupported) out.set_unmanaged_note(Complaint(result));
     entries.resize(result == kSuccess ? count : 0);
@@ -118,10 +100,10 @@ void Identify(proto::Outsiders::Process& process) {
 
 proto::Outsiders FindOutsiders(const proto::NodeStatus& node) {
   proto::Outsiders out;
-  if (Library() == nullptr) return out;
-  static const Result started = Nvml("nvmlInit_v2");
+  if (nvml::Library() == nullptr) return out;
+  static const Result started = nvml::Call("nvmlInit_v2");
   unsigned cards = 0;
-  const Result result = started == kSuccess ? Nvml("nvmlDeviceGetCount_v2", &cards) : started;
+  const Result result = started == kSuccess ? nvml::Call("nvmlDeviceGetCount_v2", &cards) : started;
   if (result != kSuccess && result != kDriverNotLoaded) out.set_unmanaged_note(Complaint(result));
 
   std::set<pid_t> tenants;
@@ -134,7 +116,7 @@ proto::Outsiders FindOutsiders(const proto::NodeStatus& node) {
   bool shares_device = false;
   for (unsigned index = 0; index < cards; ++index) {
     Handle card = nullptr;
-    if (const Result found = Nvml("nvmlDeviceGetHandleByIndex_v2", index, &card);
+    if (const Result found = nvml::Call("nvmlDeviceGetHandleByIndex_v2", index, &card);
         found != kSuccess) {
       out.set_unmanaged_note(Complaint(found));
       continue;

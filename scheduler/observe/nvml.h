@@ -1,5 +1,4 @@
-// The processes that NVIDIA's driver knows. NVML is loaded at run time, and only by the command
-// line, so the daemon needs no right to the devices and keeps none open.
+// The processes that NVIDIA's driver knows. The command line asks, with its own user's rights.
 
 #ifndef WEIR_SCHEDULER_OBSERVE_NVML_H_
 #define WEIR_SCHEDULER_OBSERVE_NVML_H_

@@ -117,6 +117,8 @@ weir_library(
 weir_library(
     name = "daemon",
     srcs = [
+        "clock_watch.cc",
+        "clock_watch.h",
         "daemon.cc",
         "reloader.cc",
         "reloader.h",
@@ -129,6 +131,7 @@ weir_library(
     deps = [
         ":listener",
         ":node",
+        "//scheduler/base:nvml",
         "//third_party:grpc",
     ],
 )

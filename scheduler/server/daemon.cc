@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "scheduler/base/text.h"
+#include "scheduler/server/clock_watch.h"
 #include "scheduler/server/listener.h"
 #include "scheduler/server/node.h"
 #include "scheduler/server/reloader.h"
@@ -29,7 +30,7 @@ absl::StatusOr<Config> Configuration(const DaemonOptions& options) {
     config->policy = policy->name;
   }
   if (!options.floor.empty()) {
-    const absl::StatusOr<double> floor = ParseFloor(options.floor);
+    const absl::StatusOr<double> floor = ParseSmallShare("floor", options.floor);
     if (!floor.ok()) return floor.status();
     config->floor = *floor;
   }
@@ -99,6 +100,7 @@ absl::Status RunDaemon(const DaemonOptions& options) {
       End(options, absl::IsInvalidArgument(status) ? 2 : 1);
     }
   }
+  ClockWatch clock_watch(node);
   const PostToRpcThread post = ServeRpcs(node, *std::move(socket));
 
   // Each sign of life has passed through both threads, and the lock.

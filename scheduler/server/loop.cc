@@ -31,11 +31,21 @@ Loop::Timer::Timer(Loop& loop, std::function<void()> callback)
              }) {}
 
 void Loop::Timer::WakeBy(absl::Time time) {
-  if (time >= set_for_) return;
-  set_for_ = time;
-  // Zero would disarm it.
-  const itimerspec setting{.it_interval = {},
-                           .it_value = absl::ToTimespec(std::max(time, absl::FromUnixNanos(1)))};
+  if (time < set_for_) Set(time);
+}
+
+void Loop::Timer::WakeOnlyBy(absl::Time now, absl::Time time) {
+  // Setting it costs less than a needless wake-up, but too much to do for each event.
+  if (time < set_for_ || set_for_ < now + absl::Milliseconds(5)) Set(time);
+}
+
+void Loop::Timer::Set(absl::Time time) {
+  if (std::exchange(set_for_, time) == time) return;
+  // Zero disarms it.
+  itimerspec setting{};
+  if (time != absl::InfiniteFuture()) {
+    setting.it_value = absl::ToTimespec(std::max(time, absl::FromUnixNanos(1)));
+  }
   timerfd_settime(watch_.fd(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 

@@ -39,8 +39,12 @@ class Loop {
     Timer(Loop& loop, std::function<void()> callback);
     // Calls back at this monotonic time, or earlier if an earlier time is still set.
     void WakeBy(absl::Time time);
+    // The same, where an earlier time is no longer needed.
+    void WakeOnlyBy(absl::Time now, absl::Time time);
 
    private:
+    void Set(absl::Time time);
+
     Watch watch_;
     absl::Time set_for_ = absl::InfiniteFuture();
   };

@@ -196,7 +196,7 @@ void Node::Settle() {
       Notify(&Observer::Decided, now, took);
     }
   }
-  timer_.WakeBy(core_.next_wake());
+  timer_.WakeOnlyBy(now, core_.next_wake());
   SettleHolds(now);
 }
 

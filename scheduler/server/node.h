@@ -37,6 +37,8 @@ class Node final : public Host {
   void NoteFailedReload(const std::string& why);
   const Access& access() const { return access_; }
   Quotas& quotas() { return quotas_; }
+  std::vector<std::string> ClocksWanted() const { return core_.ClocksWanted(); }
+  void SetThrottled(const std::string& device, bool throttled);
 
   Loop& loop() override { return loop_; }
   Router& router() override { return router_; }

@@ -22,6 +22,7 @@ void Node::Configure(Config config) {
   quotas_.SetLimits(access_.config().limits);
   Tuning tuning = core_.tuning();
   tuning.floor = access_.config().floor;
+  tuning.rest = access_.config().rest;
   core_.SetTuning(tuning);
 
   // Of an operator's choice and an edit to the file's policies, the later one counts.
@@ -96,6 +97,11 @@ void Node::ApplyPolicies() {
     for (const std::string& device : imposed_->devices) by_device[device] = imposed_->policy;
   }
   core_.SetPolicy(*std::move(everywhere), std::move(by_device));
+  Settle();
+}
+
+void Node::SetThrottled(const std::string& device, bool throttled) {
+  core_.SetThrottled(device, throttled);
   Settle();
 }
 

@@ -37,6 +37,8 @@ std::string Node::Explain(const Peer& viewer, const Standing& standing) const {
       return "waiting for " + other + " to stop";
     case Reason::kFloor:
       return "making room for the floor of " + other;
+    case Reason::kRest:
+      return "resting, to keep the clock up for " + other;
   }
   return "";
 }

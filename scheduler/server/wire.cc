@@ -42,6 +42,7 @@ proto::Grant Encode(const Grant& grant) {
   out.set_hold(grant.hold);
   out.set_freeze(grant.freeze);
   out.set_confirm(grant.confirm);
+  out.set_confirm_lazily(grant.confirm_lazily);
   out.set_prompt(grant.prompt);
   out.set_batch_us(absl::ToInt64Microseconds(grant.batch));
   out.set_slice_us(absl::ToInt64Microseconds(grant.slice));

@@ -4,11 +4,15 @@ import bisect
 import itertools
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .suites import GAPS
+
+# The seconds within which a handover between two lower tenants is usually over.
+HANDOVER = 0.0012
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,19 @@ def server_figures(shared: Sequence[Sample], alone: Sequence[Sample], slot: int)
         row["p50_ratio_paired"] = paired_ratio(shared, alone, part)
         rows.append(row)
     return rows
+
+
+def tails_by_handover(rounds: Sequence[Run], alone_ms: float) -> dict[str, float]:
+    """The first tenant's p99 ratio over requests that began just after one of the second tenant's
+    began or ended, when the device is changing hands beneath it; and over the rest."""
+    groups: dict[str, list[float]] = defaultdict(list)
+    for run in rounds:
+        first, second = run.samples[:2]
+        edges = [-math.inf, *(time for times in second.times for time in (times[0], times[-1]))]
+        for begun, *_, ended in first.requests():
+            since = begun - edges[bisect.bisect(edges, begun) - 1]
+            groups["handover" if since < HANDOVER else "clear"].append(ended - begun)
+    return {name: percentile(values, 99) * 1e3 / alone_ms for name, values in groups.items()}
 
 
 def figures(rounds: Sequence[Run], alone: Mapping[str, Sequence[Sample]]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .crew import Crew, ask_card
-from .figures import Run, Sample, figures
+from .figures import Run, Sample, figures, tails_by_handover
 from .suites import GAPS, Case, Suite
 
 # Lets the backgrounds reach their stride before the clock starts.
@@ -137,6 +137,10 @@ def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> l
         for row in rows:
             if row["mode"] == "weir" and row["case"][0] == "graph":
                 row["clock_mhz"] = clock_during(crews["weir"], row["case"], plan)
+    if name == "tiers":
+        for row, runs in zip(rows, log.runs.values(), strict=True):
+            if row["mode"] == "weir":
+                row["p99_ratio_when"] = tails_by_handover(runs, row["servers"][0]["p99_alone_ms"])
     if name == "cap":
         # A device at its power limit runs faster in bursts, so throughput overstates device time.
         for row in rows:

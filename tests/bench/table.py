@@ -20,6 +20,8 @@ def cells(row: Any) -> Iterator[list[str]]:
         notes.append(f"device time {row['device_time']:.3f}")
     if "clock_mhz" in row:
         notes.append(f"{row['clock_mhz']:.0f} MHz")
+    for when, ratio in row.get("p99_ratio_when", {}).items():
+        notes.append(f"{when} p99 {ratio:.2f}")
     if row["scheduler_cpu"]:
         notes.append("CPU " + "/".join(f"{share:.1%}" for share in row["scheduler_cpu"]))
     lead = [row["suite"], " + ".join(row["case"]), row["mode"]]

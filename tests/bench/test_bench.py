@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.bench.figures import Run, Sample, figures, percentile
+from tests.bench.figures import Run, Sample, figures, percentile, tails_by_handover
 from tests.support import ROOT, WEIR
 
 STAND_INS = {
@@ -58,6 +58,13 @@ def test_the_paired_ratio_ignores_drift_and_a_few_slow_rounds():
     [server] = figures([Run([requests(speed, 0.1)], []) for speed in slowed], alone)["servers"]
     assert server["p50_ratio"] > 1.1
     assert server["p50_ratio_paired"] == pytest.approx([1.01] * 3)
+
+
+def test_requests_just_after_another_servers_edge_are_told_apart():
+    first = Sample("graph", 0, 9, [[0.5, 0.501], [1.001, 1.004], [1.5, 1.502], [2.001, 2.005]])
+    second = Sample("graph", 0, 9, [[1, 2]])
+    tails = tails_by_handover([Run([first, second], [])], alone_ms=2)
+    assert tails == pytest.approx({"clear": 1, "handover": 2})
 
 
 def test_a_generation_is_split_into_first_and_later_tokens():

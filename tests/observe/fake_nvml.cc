@@ -1,6 +1,7 @@
 // A libnvidia-ml.so.1 with two cards, of which the second has one MIG instance, in its second slot.
 // The file that FAKE_NVML names has a line `LIST DEVICE PID MEMORY` for each process, where LIST is
 // compute, graphics or mps, and DEVICE is 0 or mig. FAKE_NVML_INIT is nvmlInit's result.
+// The file that FAKE_NVML_CLOCK names has every card's clock in MHz, of 2000, and the reasons.
 
 #include <cstdint>
 #include <cstdio>
@@ -40,6 +41,13 @@ Result List(const char* wanted, const Device* device, unsigned* count, Process* 
   return *count <= room ? kSuccess : kInsufficientSize;
 }
 
+template <typename T>
+Result ReadClock(int word, T* out) {
+  std::ifstream file(std::getenv("FAKE_NVML_CLOCK"));
+  for (int at = 0; at <= word; ++at) file >> *out;
+  return file ? kSuccess : kNotFound;
+}
+
 }  // namespace
 
 extern "C" {
@@ -48,6 +56,8 @@ int nvmlInit_v2() {
   const char* result = std::getenv("FAKE_NVML_INIT");
   return result != nullptr ? std::stoi(result) : kSuccess;
 }
+
+Result nvmlShutdown() { return kSuccess; }
 
 const char* nvmlErrorString(int) { return "fake failure"; }
 
@@ -59,6 +69,22 @@ Result nvmlDeviceGetCount_v2(unsigned* count) {
 Result nvmlDeviceGetHandleByIndex_v2(unsigned index, const Device** device) {
   *device = &kDevices[index];
   return kSuccess;
+}
+
+Result nvmlDeviceGetHandleByUUID(const char* uuid, const Device** device) {
+  *device = &kDevices[0];
+  return std::string(uuid).starts_with("GPU-") ? kSuccess : kNotFound;
+}
+
+Result nvmlDeviceGetClockInfo(const Device*, int, unsigned* clock) { return ReadClock(0, clock); }
+
+Result nvmlDeviceGetMaxClockInfo(const Device*, int, unsigned* clock) {
+  *clock = 2000;
+  return kSuccess;
+}
+
+Result nvmlDeviceGetCurrentClocksEventReasons(const Device*, uint64_t* reasons) {
+  return ReadClock(1, reasons);
 }
 
 Result nvmlDeviceGetMaxMigDeviceCount(const Device*, unsigned* count) {
