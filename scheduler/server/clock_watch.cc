@@ -1,5 +1,6 @@
 #include "scheduler/server/clock_watch.h"
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <string>
@@ -21,20 +22,40 @@ constexpr absl::Duration kMemory = absl::Milliseconds(250);
 constexpr std::chrono::seconds kLinger(5);
 constexpr std::chrono::minutes kRetry(10);
 
-bool IsThrottled(const std::string& uuid) {
-  constexpr int kCoreClock = 1;
-  // The power cap, the hardware's own slowdown, and heat.
-  constexpr uint64_t kPowerOrHeat = 0x4 | 0x8 | 0x20;
-  nvml::Handle card = nullptr;
-  unsigned clock = 0;
-  unsigned fastest = 0;
-  uint64_t reasons = 0;
-  const auto ask = [](auto... arguments) { return nvml::Call(arguments...) == nvml::kSuccess; };
-  return ask("nvmlDeviceGetHandleByUUID", uuid.c_str(), &card) &&
-         ask("nvmlDeviceGetCurrentClocksEventReasons", card, &reasons) &&
-         (reasons & kPowerOrHeat) != 0 && ask("nvmlDeviceGetClockInfo", card, kCoreClock, &clock) &&
-         ask("nvmlDeviceGetMaxClockInfo", card, kCoreClock, &fastest) && clock < 0.95 * fastest;
+template <typename... Arguments>
+bool Ask(const char* name, Arguments... arguments) {
+  return nvml::Call(name, arguments...) == nvml::kSuccess;
 }
+
+class Card {
+ public:
+  explicit Card(const std::string& uuid) {
+    if (Ask("nvmlDeviceGetHandleByUUID", uuid.c_str(), &handle_)) {
+      Ask("nvmlDeviceGetMaxClockInfo", handle_, kCoreClock, &fastest_);
+    }
+  }
+
+  // The reasons are far cheaper to read than the clock.
+  bool IsThrottled(absl::Time now) {
+    uint64_t reasons = 0;
+    unsigned clock = 0;
+    if (fastest_ != 0 && Ask("nvmlDeviceGetCurrentClocksEventReasons", handle_, &reasons) &&
+        (reasons & kPowerOrHeat) != 0 &&
+        Ask("nvmlDeviceGetClockInfo", handle_, kCoreClock, &clock) && clock < 0.95 * fastest_) {
+      throttled_until_ = now + kMemory;
+    }
+    return now < throttled_until_;
+  }
+
+ private:
+  static constexpr int kCoreClock = 1;
+  // The power cap, the hardware's own slowdown, and heat.
+  static constexpr uint64_t kPowerOrHeat = 0x4 | 0x8 | 0x20;
+
+  nvml::Handle handle_ = nullptr;
+  unsigned fastest_ = 0;
+  absl::Time throttled_until_ = absl::InfinitePast();
+};
 
 }  // namespace
 
@@ -48,25 +69,24 @@ void ClockWatch::Decided(absl::Time /*now*/, absl::Duration /*took*/) {
 }
 
 void ClockWatch::Watch(std::unique_lock<std::mutex>& lock) {
-  std::map<std::string, absl::Time> throttled_until;
+  std::map<std::string, Card> cards;
   while (true) {
     const std::vector<std::string> devices = node_.ClocksWanted();
     if (devices.empty()) {
-      throttled_until.clear();
       waiting_ = true;
       if (!wanted_.wait_for(lock, kLinger, [this] { return !waiting_; })) return;
       continue;
     }
     lock.unlock();
-    const absl::Time now = MonotonicNow();
-    std::erase_if(throttled_until, [now](const auto& entry) { return entry.second <= now; });
-    for (const std::string& device : devices) {
-      if (IsThrottled(device)) throttled_until[device] = now + kMemory;
+    // A tenant names its own device, so names that are no longer wanted must not pile up.
+    std::erase_if(cards,
+                  [&](const auto& card) { return std::ranges::count(devices, card.first) == 0; });
+    std::map<std::string, bool> throttled;
+    for (const std::string& id : devices) {
+      throttled[id] = cards.try_emplace(id, id).first->second.IsThrottled(MonotonicNow());
     }
     lock.lock();
-    for (const std::string& device : devices) {
-      node_.SetThrottled(device, throttled_until.contains(device));
-    }
+    for (const auto& [id, answer] : throttled) node_.SetThrottled(id, answer);
     wanted_.wait_for(lock, kInterval, [] { return false; });
   }
 }
