@@ -175,8 +175,11 @@ std::vector<std::string> Core::ClocksWanted() const {
 }
 
 void Core::Decide(absl::Time now, Device& first, std::vector<Delivery>& deliveries) {
-  core::Moment moment{
-      .tuning = tuning_, .now = now, .restated = restated_, .serial = ++last_moment_};
+  core::Moment moment{.tuning = tuning_,
+                      .now = now,
+                      .restated = restated_,
+                      .contenders = contenders_,
+                      .serial = ++last_moment_};
   const auto include = [&](auto& list, auto* item) {
     if (std::exchange(item->seen, moment.serial) == moment.serial) return false;
     list.push_back(item);

@@ -76,6 +76,7 @@ class Core {
   std::pmr::unordered_map<std::string, core::Job> jobs_{&pool_};
   std::map<std::string, core::Device> devices_;
   std::vector<TenantId> restated_;
+  std::vector<Contender> contenders_;
   uint64_t last_job_ = 0;
   uint64_t last_moment_ = 0;
 };

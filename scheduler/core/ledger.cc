@@ -19,7 +19,7 @@ bool Competes(const Seat& seat) {
   const Reason reason = seat.job->reason;
   const bool in_line = reason == Reason::kTurn || reason == Reason::kNone ||
                        reason == Reason::kHandover || reason == Reason::kRest;
-  return (seat.takes_turns && in_line) & seat.view.busy;
+  return seat.takes_turns & in_line & seat.view.busy;
 }
 
 // It has work, and is owed a floor while it waits.
@@ -53,9 +53,8 @@ void AccountTurns(const Tuning& tuning, Tier tier, double elapsed) {
   const double longest = absl::ToDoubleSeconds(tuning.longest_lag);
   for (Seat* seat : tier) {
     const double weight = seat->placement.weight;
-    const double most =
-        Competes(*seat) ? longest / weight : std::max(seat->lag, round / (weight + weights));
-    seat->lag = std::clamp(seat->lag + shift, -longest / weight, most);
+    const std::array most{std::max(seat->lag, round / (weight + weights)), longest / weight};
+    seat->lag = std::clamp(seat->lag + shift, -longest / weight, most[Competes(*seat)]);
   }
 }
 

@@ -125,17 +125,17 @@ void Sort(Device& device) {
 
 void Rank(Moment& moment, Device& device) {
   bool in_order = std::exchange(device.sorted, true);
-  device.contenders.clear();
+  moment.contenders.clear();
   for (Seat& seat : device.seats) {
     seat.takes_turns = seat.watched = false;
     seat.top_slice = absl::ZeroDuration();
     in_order &= seat.job->held == (seat.tier == Seat::kUnranked);
-    if (!seat.job->held) device.contenders.push_back(seat.view);
+    if (!seat.job->held) moment.contenders.push_back(seat.view);
   }
-  if (device.contenders.empty()) return Sort(device);
+  if (moment.contenders.empty()) return Sort(device);
 
-  const Decision decision = Ask(device, {moment.now, device.id, device.contenders});
-  const bool contended = device.contenders.size() > 1;
+  const Decision decision = Ask(device, {moment.now, device.id, moment.contenders});
+  const bool contended = moment.contenders.size() > 1;
   if (contended) moment.WakeBy(decision.reconsider_at);
   auto placement = decision.placements.begin();
   for (Seat& seat : device.seats) {

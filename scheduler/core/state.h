@@ -208,7 +208,6 @@ struct Device {
   Policy policy;
   std::string failure;
   // Kept between decisions for its capacity.
-  std::vector<Contender> contenders;
   std::vector<Seat*> by_owner;
 
   absl::Time accounted_at;
@@ -250,6 +249,8 @@ struct Moment {
   absl::Time now;
   // Gets the tenants whose grant or whose reason to wait has changed.
   std::vector<TenantId>& restated;
+  // Room for a policy's snapshot. All devices use the same, so that it stays in the cache.
+  std::vector<Contender>& contenders;
   uint64_t serial = 0;
   std::vector<Device*> devices = {};
   std::vector<Job*> jobs = {};

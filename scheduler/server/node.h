@@ -37,7 +37,7 @@ class Node final : public Host {
   void NoteFailedReload(const std::string& why);
   const Access& access() const { return access_; }
   Quotas& quotas() { return quotas_; }
-  std::vector<std::string> ClocksWanted() const { return core_.ClocksWanted(); }
+  std::vector<std::string> ClocksWanted() const;
   void SetThrottled(const std::string& device, bool throttled);
 
   Loop& loop() override { return loop_; }

@@ -100,6 +100,13 @@ void Node::ApplyPolicies() {
   Settle();
 }
 
+std::vector<std::string> Node::ClocksWanted() const {
+  std::vector<std::string> devices = core_.ClocksWanted();
+  // Only a device with a UUID can be NVIDIA's.
+  std::erase_if(devices, [](const std::string& id) { return !id.starts_with("GPU-"); });
+  return devices;
+}
+
 void Node::SetThrottled(const std::string& device, bool throttled) {
   core_.SetThrottled(device, throttled);
   Settle();
