@@ -7,6 +7,9 @@
 
 namespace weir {
 
+// A device is throttled when power or heat has taken its clock below this part of its fastest.
+inline constexpr double kThrottledBelow = 0.95;
+
 struct Tuning {
   // Slices. The sole tenant of the top tier gets the long one, if anyone is beneath it. The short
   // one is for beneath it. The driver's own is used only to estimate shares.

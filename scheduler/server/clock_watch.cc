@@ -41,7 +41,8 @@ class Card {
     unsigned clock = 0;
     if (fastest_ != 0 && Ask("nvmlDeviceGetCurrentClocksEventReasons", handle_, &reasons) &&
         (reasons & kPowerOrHeat) != 0 &&
-        Ask("nvmlDeviceGetClockInfo", handle_, kCoreClock, &clock) && clock < 0.95 * fastest_) {
+        Ask("nvmlDeviceGetClockInfo", handle_, kCoreClock, &clock) &&
+        clock < kThrottledBelow * fastest_) {
       throttled_until_ = now + kMemory;
     }
     return now < throttled_until_;

@@ -48,6 +48,7 @@ class Device {
   // Brings the totals up to now.
   void Settle();
   Nanos switching() const { return switching_; }
+  double clock() const { return clock_; }
 
  private:
   enum class Phase { kIdle, kSwitching, kRunning };

@@ -266,6 +266,7 @@ Scenario ReadScenario(const Value& top) {
                   {"seed", Whole(scenario.seed, 0, INT64_MAX)},
                   {"policy", policies},
                   {"floor", Share(scenario.tuning.floor, 0, 0.5)},
+                  {"rest", Share(scenario.tuning.rest, 0, 0.5)},
                   {"device", [&](const Value& table) { ReadHardware(table, scenario.hardware); }},
                   {"tenant", Later}});
   if (const Value* tenants = top.Find("tenant")) ReadTenants(*tenants, scenario);

@@ -87,6 +87,9 @@ class Node {
 
   void Settle() {
     agenda_.Spend(kStepsForADecision * std::ssize(tenants_));
+    for (const std::string& id : core_.ClocksWanted()) {
+      core_.SetThrottled(id, devices_.at(id).clock() < kThrottledBelow);
+    }
     for (const Delivery& delivery : core_.Advance(agenda_.time())) {
       agenda_.After(scenario_.hardware.message,
                     [this, delivery] { Find(delivery.tenant).Obey(delivery.grant); });

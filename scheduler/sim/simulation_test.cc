@@ -57,8 +57,11 @@ TEST(Device, ARequestWaitsForTheRestOfASliceAndASwitch) {
 TEST(Device, AHungryNeighborLowersTheClock) {
   const std::string server = "[[tenant]]\nclass = 'realtime'\nkernel = '5ms'\ngap = '95ms'\n";
   const Trial cool(server + Trainer(), "priority");
-  const Trial hot(server + Trainer("clock = '80%'"), "priority");
+  const Trial hot("rest = '0%'\n" + server + Trainer("clock = '80%'"), "priority");
   EXPECT_NEAR(*hot[0].p50_ratio / *cool[0].p50_ratio, 1.22, 0.03);
+  const Trial rested("rest = '50%'\n" + server + Trainer("clock = '80%'"), "priority");
+  EXPECT_NEAR(*rested[0].p50_ratio / *cool[0].p50_ratio, 1.14, 0.03);
+  EXPECT_NEAR(rested[1].share / hot[1].share, 1 / 1.5, 0.03);
 }
 
 TEST(Tenant, IsNoFasterThanItsHostLaunches) {
