@@ -58,6 +58,13 @@ def percentile(values: Sequence[float], rank: float) -> float:
     return sorted(values)[math.ceil(len(values) * rank / 100) - 1]
 
 
+def median_and_interval(values: Sequence[float]) -> list[float]:
+    """The 95% interval is by the sign test."""
+    ranked = sorted(values)
+    outside = max(int(len(ranked) / 2 - 0.98 * math.sqrt(len(ranked))) - 1, 0)
+    return [statistics.median(ranked), ranked[outside], ranked[-1 - outside]]
+
+
 def throughput(samples: Sequence[Sample]) -> float:
     steps = sum(sample.steps_by(sample.end) - sample.steps_by(sample.start) for sample in samples)
     return steps / sum(sample.seconds for sample in samples)
@@ -69,14 +76,12 @@ def busy_share(samples: Sequence[Sample]) -> float:
 
 
 def paired_ratio(shared: Sequence[Sample], alone: Sequence[Sample], part: str) -> list[float]:
-    """The median over rounds of a round's p50 over that of the same round alone, and its 95%
-    interval by the sign test. Unlike a pooled ratio it is not moved by a few slow rounds."""
+    """The median over rounds of a round's p50 over that of the same round alone, and its
+    interval. Unlike a pooled ratio it is not moved by a few slow rounds."""
     rounds = [
         (a.latencies().get(part), b.latencies()[part]) for a, b in zip(shared, alone, strict=True)
     ]
-    ratios = sorted(percentile(ours, 50) / percentile(base, 50) for ours, base in rounds if ours)
-    outside = max(int(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))) - 1, 0)
-    return [statistics.median(ratios), ratios[outside], ratios[-1 - outside]]
+    return median_and_interval([percentile(a, 50) / percentile(b, 50) for a, b in rounds if a])
 
 
 def server_figures(shared: Sequence[Sample], alone: Sequence[Sample], slot: int) -> list[Any]:

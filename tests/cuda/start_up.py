@@ -1,4 +1,4 @@
-"""What weir adds to a program's life from exec to its first result: python3 -m tests.cuda.start_up
+"""What weir adds to the life of a program of one launch: python3 -m tests.cuda.start_up
 
 That covers `weir run`, loading both libraries, joining the daemon and its first grant.
 """
@@ -9,6 +9,7 @@ import subprocess
 import time
 from contextlib import closing
 
+from tests.bench.figures import median_and_interval
 from tests.cuda.support import TENANT, Cuda
 from tests.support import WEIR
 from tests.support.node import Node
@@ -27,12 +28,15 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100)
     options = parser.parse_args()
     with closing(Node()) as node:
-        Cuda(node, real=options.gpu)
+        cuda = Cuda(node, real=options.gpu)
         node.start_daemon()
+        # Without a context on it, a card can be set up anew for each process.
+        cuda.tenant(terms=None)
         commands = [[str(TENANT)], [str(WEIR), "run", "--", str(TENANT)]]
         runs = [[lifetime(node, command) for command in commands] for _ in range(options.runs)]
-    native, under_weir = (statistics.median(times) * 1e3 for times in zip(*runs, strict=True))
-    print(f"a run takes {native:.1f} ms, and weir adds {under_weir - native:.1f} ms")
+    native = statistics.median(without for without, _ in runs) * 1e3
+    added, least, most = median_and_interval([(ours - without) * 1e3 for without, ours in runs])
+    print(f"a run takes {native:.1f} ms, and weir adds {added:.1f} ms ({least:.1f} to {most:.1f})")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from tests.cuda.support import BACKGROUND
 from tests.support import PROGRAMS
 from tests.support.process import eventually
 
+pytestmark = [pytest.mark.cuda, pytest.mark.fake_only]
+
 POWER_CAP, HEAT, SET_BY_OPERATOR = 0x4, 0x20, 0x2
 
 
@@ -41,15 +43,8 @@ class Card:
         return any("resting" in look["reason"] for look in looks)
 
 
-@pytest.fixture
-def fake(cuda):
-    if cuda.real:
-        pytest.skip("the test sets the clock")
-    return cuda
-
-
-def test_a_job_rests_only_while_the_card_is_throttled(fake):
-    card = Card(fake)
+def test_a_job_rests_only_while_the_card_is_throttled(cuda):
+    card = Card(cuda)
     for throttled, free in [
         ((1500, POWER_CAP), (1990, POWER_CAP)),
         ((1500, HEAT), (1500, SET_BY_OPERATOR)),
@@ -63,8 +58,8 @@ def test_a_job_rests_only_while_the_card_is_throttled(fake):
     card.job.completes()
 
 
-def test_a_daemon_that_cannot_ask_says_so_and_goes_on(fake):
-    card = Card(fake, FAKE_NVML_INIT="4")
+def test_a_daemon_that_cannot_ask_says_so_and_goes_on(cuda):
+    card = Card(cuda, FAKE_NVML_INIT="4")
     card.set(1500, POWER_CAP)
     eventually(lambda: "no job will rest" in card.node.daemon.stderr, "the complaint")
     assert not card.is_resting()
