@@ -48,7 +48,6 @@ def parse() -> argparse.Namespace:
         help="cut other modes off after this part of the server's time alone (default 1)",
     )
     add("--only", metavar="WORKLOAD", help="run only the cases that have this workload")
-    add("--own-stream", action="store_true", help="work on a created stream, not the default one")
     add("--mps", action="store_true", help="also measure MPS with client priority")
     add(
         "--peer",
@@ -58,6 +57,7 @@ def parse() -> argparse.Namespace:
         metavar=("NAME", "HIGH", "LOW"),
         help="also measure a peer: command prefixes for realtime tenants and for the others",
     )
+    add("--peer-stream", action="store_true", help="peers work on a stream that they create")
     options = parser.parse_args()
     options.suites = options.suites or ["pairs", "alone", "equals"]
     for name in set(options.suites) - set(SUITES):
@@ -87,6 +87,7 @@ def start_crews(stack: ExitStack, suite: Suite, options: argparse.Namespace) -> 
 
 def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
     plan = Plan(options.rounds, options.requests, options.seconds, options.peer_time)
+    on_own_stream = [name for name, *_ in options.peer if options.peer_stream]
     with ExitStack() as everything:
         # All start now, so that their imports overlap and disturb no measurement.
         suites: dict[str, Suite] = options.suites
@@ -94,7 +95,7 @@ def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
         crews = {name: start_crews(stack, suites[name], options) for name, stack in stacks.items()}
         for name, stack in stacks.items():
             with stack:
-                results["machine"] = load(crews[name], suites[name], options.own_stream)
+                results["machine"] = load(crews[name], suites[name], on_own_stream)
                 results["machine"]["driver"] = ask_card("driver_version")
                 results["rows"] += measure(name, suites[name], crews[name], plan)
                 results["status"][name] = crews[name]["weir"].status()

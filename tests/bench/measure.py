@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -61,17 +61,17 @@ def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: 
     return Run([Sample(case[slot], start, end, times[slot]) for slot in case], overhead)
 
 
-def load(crews: Mapping[str, Crew], suite: Suite, own_stream: bool) -> Any:
+def load(crews: Mapping[str, Crew], suite: Suite, on_own_stream: Collection[str]) -> Any:
     """Loads every workload in every crew. Returns the device's and PyTorch's names."""
     orders = [
-        (tenant, workload)
-        for crew in crews.values()
+        (tenant, workload, mode in on_own_stream)
+        for mode, crew in crews.items()
         for slot, tenant in enumerate(crew.tenants)
         for workload in dict.fromkeys(case[slot] for case in suite.cases if slot < len(case))
     ]
-    for tenant, workload in orders:
+    for tenant, workload, own_stream in orders:
         tenant.send("load", workload=workload, own_stream=own_stream)
-    return [tenant.receive() for tenant, _ in orders][0]
+    return [tenant.receive() for tenant, *_ in orders][0]
 
 
 def same_results(crews: Mapping[str, Crew], workload: str) -> bool:

@@ -13,7 +13,16 @@ STAND_INS = {
     "torch.py": """
 from types import SimpleNamespace
 __version__ = "stand-in"
-cuda = SimpleNamespace(get_device_name=lambda: "no device")
+import os
+streams = ["default"]
+def set_stream(stream):
+    streams.append(stream)
+    with open(os.environ["STREAM_LOG"], "a") as log:
+        print(os.environ.get("A"), file=log)
+cuda = SimpleNamespace(
+    get_device_name=lambda: "no device", Stream=object, set_stream=set_stream,
+    current_stream=lambda: streams[-1], default_stream=lambda: streams[0],
+)
 def set_num_threads(count): pass
 """,
     "bench/workloads.py": """
@@ -78,8 +87,9 @@ def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{bare_node.env['PATH']}"}
+    env["STREAM_LOG"] = str(tmp_path / "streams")
     flags = ["--requests", 8, "--rounds", 2, "--weir", WEIR, "--json", tmp_path / "out.json"]
-    peer = ["--peer", "other", "env A=1", "env A=2"]
+    peer = ["--peer", "other", "env A=1", "env A=2", "--peer-stream"]
     table = bare_node.start(
         sys.executable, "-m", "bench", "pairs", "--only", "gemm", *flags, *peer, env=env
     ).finish()
@@ -90,4 +100,5 @@ def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
     ]
     assert all(row["harvest"] > 0 and row["servers"][0]["p50_ms"] >= 2 for row in rows)
     assert sum("bert + gemm" in line for line in table) == 3
+    assert sorted((tmp_path / "streams").read_text().split()) == ["1", "2"]
     assert sum("1 MHz" in line for line in table) == 1
