@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cuda.conftest import cuda  # noqa: F401 - a fixture
 from tests.cuda.support import BACKGROUND
 from tests.support import PROGRAMS
 from tests.support.process import eventually
@@ -17,7 +18,7 @@ POWER_CAP, HEAT, SET_BY_OPERATOR = 0x4, 0x20, 0x2
 class Card:
     """A server and a job, on a card whose clock the test sets."""
 
-    def __init__(self, cuda, **env):
+    def __init__(self, cuda, **env):  # noqa: F811
         node = self.node = cuda.node
         shutil.copy(PROGRAMS / "observe/libnvidia-ml.so.1", node.folder)
         self.file = node.folder / "clock"
@@ -43,7 +44,7 @@ class Card:
         return any("resting" in look["reason"] for look in looks)
 
 
-def test_a_job_rests_only_while_the_card_is_throttled(cuda):
+def test_a_job_rests_only_while_the_card_is_throttled(cuda):  # noqa: F811
     card = Card(cuda)
     for throttled, free in [
         ((1500, POWER_CAP), (1990, POWER_CAP)),
@@ -58,7 +59,7 @@ def test_a_job_rests_only_while_the_card_is_throttled(cuda):
     card.job.completes()
 
 
-def test_a_daemon_that_cannot_ask_says_so_and_goes_on(cuda):
+def test_a_daemon_that_cannot_ask_says_so_and_goes_on(cuda):  # noqa: F811
     card = Card(cuda, FAKE_NVML_INIT="4")
     card.set(1500, POWER_CAP)
     eventually(lambda: "no job will rest" in card.node.daemon.stderr, "the complaint")
