@@ -30,7 +30,7 @@ def loaded(workload: str) -> workloads.Step:
     return step
 
 
-def load(workload: str, own_stream: bool) -> dict[str, str]:
+def load(workload: str, own_stream: bool = False) -> dict[str, str]:
     if own_stream and torch.cuda.current_stream() == torch.cuda.default_stream():
         torch.cuda.set_stream(torch.cuda.Stream())
     loaded(workload)()
