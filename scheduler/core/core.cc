@@ -58,7 +58,7 @@ void Unseat(Seat& seat) {
 
 void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
                 const std::string& job_name, const Entitlement& entitlement) {
-  Device& device = devices_[device_id];
+  Device& device = devices_.try_emplace(device_id, &pool_).first->second;
   if (device.seats.empty()) {
     device.id = device_id;
     device.policy = PolicyOf(device_id);
@@ -79,7 +79,7 @@ void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
     seat.budget = absl::ToDoubleSeconds(tuning_.cap_period);
     job.seats.push_back(&seat);
   }
-  Tenant& tenant = *(tenants_[id] = device.tenants.emplace(device.tenants.end()));
+  Tenant& tenant = tenants_[id];
   tenant.id = id;
   tenant.seat = &seat;
   tenant.entitlement = entitlement;
@@ -89,7 +89,7 @@ void Core::Join(absl::Time now, TenantId id, const std::string& device_id,
 }
 
 void Core::Leave(absl::Time now, TenantId id) {
-  Tenant& tenant = *tenants_.at(id);
+  Tenant& tenant = tenants_.at(id);
   Seat& seat = *tenant.seat;
   Job& job = *seat.job;
   Device& device = *seat.device;
@@ -98,14 +98,14 @@ void Core::Leave(absl::Time now, TenantId id) {
 
   seat.tenants.erase(std::ranges::find(seat.tenants, &tenant));
   Outdate(seat);
-  device.tenants.erase(tenants_.extract(id).mapped());
+  tenants_.erase(id);
   if (seat.tenants.empty()) Unseat(seat);
   if (job.seats.empty()) jobs_.erase(jobs_.find(job.name));
   if (device.seats.empty()) devices_.erase(devices_.find(device.id));
 }
 
 void Core::Hear(absl::Time now, TenantId id, const Report& report) {
-  Tenant& tenant = *tenants_.at(id);
+  Tenant& tenant = tenants_.at(id);
   const Report& last = tenant.report;
   const bool new_request =
       report.request && (!last.request || last.request->serial != report.request->serial);
@@ -129,7 +129,7 @@ void Core::Hear(absl::Time now, TenantId id, const Report& report) {
 }
 
 void Core::Entitle(TenantId id, const Entitlement& entitlement) {
-  Tenant& tenant = *tenants_.at(id);
+  Tenant& tenant = tenants_.at(id);
   if (std::exchange(tenant.entitlement, entitlement) == entitlement) return;
   Outdate(*tenant.seat);
   Touch(*tenant.seat->device);
@@ -234,7 +234,7 @@ void Core::Tally(absl::Time now) {
 
 Standing Core::Inspect(TenantId id) const {
   using enum Standing::State;
-  const Tenant& tenant = *tenants_.at(id);
+  const Tenant& tenant = tenants_.at(id);
   const Job& job = *tenant.seat->job;
   const bool held = job.held || (tenant.busy && tenant.grant.hold);
   return {.state = held ? kHeld : (tenant.busy ? kRunning : kIdle),

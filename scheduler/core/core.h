@@ -7,7 +7,6 @@
 #ifndef WEIR_SCHEDULER_CORE_CORE_H_
 #define WEIR_SCHEDULER_CORE_CORE_H_
 
-#include <list>
 #include <map>
 #include <memory_resource>
 #include <string>
@@ -69,10 +68,11 @@ class Core {
   Policy policy_ = DefaultPolicy();
   std::map<std::string, Policy> policy_by_device_;
 
-  // Keeps the jobs close together, as each device does its own state.
+  // A decision reads every tenant of a device. On the heap they would lie a page or more apart,
+  // between the buffers of their connections.
   std::pmr::unsynchronized_pool_resource pool_;
   // Nothing iterates over the unordered maps.
-  std::pmr::unordered_map<TenantId, std::pmr::list<core::Tenant>::iterator> tenants_{&pool_};
+  std::pmr::unordered_map<TenantId, core::Tenant> tenants_{&pool_};
   std::pmr::unordered_map<std::string, core::Job> jobs_{&pool_};
   std::map<std::string, core::Device> devices_;
   std::vector<TenantId> restated_;

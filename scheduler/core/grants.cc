@@ -166,7 +166,7 @@ void Deliver(Moment& moment, Device& device, std::vector<Delivery>& deliveries) 
   // The daemon was stopped, and tenants have been running since their leases ran out.
   const bool lapsed = moment.now >= device.renew_at + (tuning.lease - tuning.renewal);
   const Tenant* owner = ShortSliceOwner(moment, device);
-  if (renewing) deliveries.reserve(deliveries.size() + device.tenants.size());
+  if (renewing) deliveries.reserve(deliveries.size() + device.seats.size());
   bool leased = false;
   for (const Seat& seat : device.seats) {
     for (Tenant* tenant : seat.tenants) {

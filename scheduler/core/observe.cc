@@ -100,8 +100,7 @@ void ObserveSeat(Moment& moment, Seat& seat) {
   if (moment.now >= seat.observed_until) ObserveTenants(moment, seat);
   moment.WakeBy(seat.silent_at);
   ObserveCap(tuning, seat);
-  seat.view.greedy =
-      seat.demand > std::array{tuning.greedy_above, tuning.greedy_until}[seat.view.greedy];
+  seat.view.greedy = seat.demand > (seat.view.greedy ? tuning.greedy_until : tuning.greedy_above);
 }
 
 }  // namespace

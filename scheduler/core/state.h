@@ -190,12 +190,10 @@ struct Device {
     absl::Time not_before = absl::InfinitePast();
   };
 
+  explicit Device(std::pmr::memory_resource* pool) : seats(pool) {}
+
   std::string id;
-  // A decision reads every seat and tenant of a device. On the heap they would lie a page or more
-  // apart, between the buffers of their connections.
-  std::pmr::unsynchronized_pool_resource pool;
-  std::pmr::list<Seat> seats{&pool};
-  std::pmr::list<Tenant> tenants{&pool};
+  std::pmr::list<Seat> seats;
   // The seats that no operator holds, by tier, and the same cut into tiers.
   std::vector<Seat*> ranking;
   std::vector<Tier> tiers;

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.cuda.conftest import cuda  # noqa: F401 - a fixture
-from tests.cuda.support import BACKGROUND
+from tests.cuda.support import BACKGROUND, FOREGROUND
 from tests.support import PROGRAMS
 from tests.support.process import eventually
 
@@ -32,7 +32,7 @@ class Card:
         self.job.begin("repeat 0; launch null work 100 500; sync")
         self.job.advances()
         assert "libnvidia-ml" not in Path(f"/proc/{node.daemon.pid}/maps").read_text()
-        server = cuda.joined(terms=["--class", "realtime"])
+        server = cuda.joined(terms=FOREGROUND)
         server.begin("repeat 0; launch null; sync; pause 100000")
 
     def set(self, clock, reasons):
