@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .crew import BenchError, Crew, WeirCrew, ask_card, mps_crew
-from .measure import Plan, load, measure
+from .measure import Plan, annotate, load, run_rounds, summarize
 from .plot import plot
 from .suites import SUITES, Suite
 from .table import table
@@ -47,6 +47,14 @@ def parse() -> argparse.Namespace:
         metavar="PART",
         help="cut other modes off after this part of the server's time alone (default 1)",
     )
+    add(
+        "--processes",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="start each tenant N times, and rotate them over the rounds (default 1)",
+    )
+    add("--config", default=os.devnull, metavar="FILE", help="for the daemons (default: none)")
     add("--only", metavar="WORKLOAD", help="run only the cases that have this workload")
     add("--mps", action="store_true", help="also measure MPS with client priority")
     add(
@@ -82,7 +90,7 @@ def start_crews(stack: ExitStack, suite: Suite, options: argparse.Namespace) -> 
         for name, high, low in options.peer:
             prefixes = [shlex.split(high if "realtime" in flags else low) for flags in suite.terms]
             crews[name] = Crew(stack, prefixes, os.environ)
-    return crews | {"weir": WeirCrew(stack, options.weir, suite.terms)}
+    return crews | {"weir": WeirCrew(stack, options.weir, suite.terms, options.config)}
 
 
 def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
@@ -92,13 +100,23 @@ def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
         # All start now, so that their imports overlap and disturb no measurement.
         suites: dict[str, Suite] = options.suites
         stacks = {name: everything.enter_context(ExitStack()) for name in suites}
-        crews = {name: start_crews(stack, suites[name], options) for name, stack in stacks.items()}
+        casts = {
+            name: [start_crews(stack, suites[name], options) for _ in range(options.processes)]
+            for name, stack in stacks.items()
+        }
         for name, stack in stacks.items():
             with stack:
-                results["machine"] = load(crews[name], suites[name], on_own_stream)
+                results["machine"] = load(casts[name], suites[name], on_own_stream)
                 results["machine"]["driver"] = ask_card("driver_version")
-                results["rows"] += measure(name, suites[name], crews[name], plan)
-                results["status"][name] = crews[name]["weir"].status()
+                rounds = []
+                try:
+                    for done in run_rounds(name, suites[name], casts[name], plan):
+                        rounds.append(done)
+                finally:
+                    results["rows"] += (rows := summarize(name, rounds))
+                for row in rows:
+                    annotate(row, casts[name][0], plan)
+                results["status"][name] = casts[name][0]["weir"].status()
 
 
 def main() -> None:
@@ -109,8 +127,10 @@ def main() -> None:
         run(options, results)
     except (BenchError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"weir bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
     finally:
-        # Suites that finished are kept, whatever became of the next.
+        # Rounds that finished are kept, whatever became of the next.
         if results["rows"]:
             print(", ".join(f"{key} {value}" for key, value in results["machine"].items()))
             print(table(results["rows"]))

@@ -104,14 +104,14 @@ class Crew:
 class WeirCrew(Crew):
     """Tenants started by `weir run`, under a daemon of their own."""
 
-    def __init__(self, stack: ExitStack, weir: str, terms: Sequence[str]) -> None:
+    def __init__(self, stack: ExitStack, weir: str, terms: Sequence[str], config: str) -> None:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weir-bench-"))
         self._weir = weir
         self._env = {**os.environ, "WEIR_SOCKET": f"{folder}/weir.sock"}
-        self._daemon = start(stack, [weir, "daemon", "--config", os.devnull], 0, self._env)
+        self._daemon = start(stack, [weir, "daemon", "--config", config], 0, self._env)
         deadline = time.monotonic() + 10
         while self.status() is None:
-            if time.monotonic() > deadline:
+            if self._daemon.poll() is not None or time.monotonic() > deadline:
                 raise BenchError("the daemon did not start")
             time.sleep(0.02)
         prefixes = [[weir, "run", *shlex.split(flags), "--"] for flags in terms]

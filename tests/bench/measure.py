@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,6 +18,10 @@ LEAD_IN = 0.12
 # Time for a server's first request of a round, which is not counted.
 WARM_UP = 0.02
 CLOCK_SECONDS = 1.5
+LONGEST_ALONE = 60
+
+# A cast: a crew for each mode. The crew "driver" also gives the figures alone.
+Crews = Mapping[str, Crew]
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,9 @@ class Plan:
 
 
 @dataclass
-class Log:
-    alone: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
-    runs: dict[tuple[Case, str], list[Run]] = field(default_factory=lambda: defaultdict(list))
+class Round:
+    alone: dict[str, Sample] = field(default_factory=dict)
+    runs: dict[tuple[Case, str], Run] = field(default_factory=dict)
 
 
 def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: float) -> Run:
@@ -46,7 +50,7 @@ def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: 
         tenants[slot].send("work", workload=case[slot])
     start = time.monotonic() + (LEAD_IN if workers else WARM_UP)
     for slot in servers:
-        requests = max(1, plan.requests // plan.rounds // (8 if case[slot] == "llm_serve" else 1))
+        requests = max(1, plan.requests // plan.rounds)
         order = {"requests": requests, "gap": GAPS[case[slot]], "seed": seed * 10 + slot}
         tenants[slot].send("serve", workload=case[slot], start=start, end=start + limit, **order)
     times = {slot: tenants[slot].receive() for slot in servers}
@@ -61,10 +65,11 @@ def run_case(crew: Crew, case: Mapping[int, str], plan: Plan, seed: int, limit: 
     return Run([Sample(case[slot], start, end, times[slot]) for slot in case], overhead)
 
 
-def load(crews: Mapping[str, Crew], suite: Suite, on_own_stream: Collection[str]) -> Any:
+def load(casts: Sequence[Crews], suite: Suite, on_own_stream: Collection[str]) -> Any:
     """Loads every workload in every crew. Returns the device's and PyTorch's names."""
     orders = [
         (tenant, workload, mode in on_own_stream)
+        for crews in casts
         for mode, crew in crews.items()
         for slot, tenant in enumerate(crew.tenants)
         for workload in dict.fromkeys(case[slot] for case in suite.cases if slot < len(case))
@@ -74,7 +79,7 @@ def load(crews: Mapping[str, Crew], suite: Suite, on_own_stream: Collection[str]
     return [tenant.receive() for tenant, *_ in orders][0]
 
 
-def same_results(crews: Mapping[str, Crew], workload: str) -> bool:
+def same_results(crews: Crews, workload: str) -> bool:
     for crew in crews.values():
         crew.tenants[0].send("digest", workload=workload)
     return len({crew.tenants[0].receive() for crew in crews.values()}) == 1
@@ -92,32 +97,31 @@ def clock_during(crew: Crew, case: Case, plan: Plan) -> float:
     return statistics.median(readings)
 
 
-def run_round(suite: Suite, crews: Mapping[str, Crew], plan: Plan, turn: int, log: Log) -> None:
+def run_round(suite: Suite, crews: Crews, plan: Plan, turn: int) -> Round:
     modes = [mode for mode in crews if suite.has_peers or mode == "weir"]
     # Whoever runs later finds the device warmer, so the order alternates.
     modes = modes[:: -1 if turn % 2 else 1]
-    took: dict[str, float] = {}
+    done = Round()
 
     def run_alone(case: Case) -> None:
         for slot, workload in enumerate(case):
-            if workload not in took:
-                (sample,) = run_case(crews["driver"], {slot: workload}, plan, turn, 60).samples
-                log.alone[workload].append(sample)
-                took[workload] = sample.seconds
+            if workload not in done.alone:
+                run = run_case(crews["driver"], {slot: workload}, plan, turn, LONGEST_ALONE)
+                (done.alone[workload],) = run.samples
 
     for case in suite.cases:
         if len(case) > 1 or turn % 2:
             run_alone(case)
         for mode in modes:
-            limit = took.get(case[0], 20) * (3 if mode == "weir" else plan.peer_time)
-            run = run_case(crews[mode], dict(enumerate(case)), plan, turn, limit)
-            log.runs[case, mode].append(run)
+            took = done.alone[case[0]].seconds if case[0] in done.alone else LONGEST_ALONE / 3
+            limit = took * (3 if mode == "weir" else plan.peer_time)
+            done.runs[case, mode] = run_case(crews[mode], dict(enumerate(case)), plan, turn, limit)
         run_alone(case)
+    return done
 
 
-def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> list[Any]:
-    """Returns a row for each case and mode. The crew "driver" also gives the figures alone."""
-    log = Log()
+def run_rounds(name: str, suite: Suite, casts: Sequence[Crews], plan: Plan) -> Iterator[Round]:
+    """The casts take turns, each for two rounds, which is one in either order."""
     # A server alone is bound by its CPU, whose speed wanders by more than the effect sought.
     fine = tuple(case for case in suite.cases if len(case) == 1 and case[0] in GAPS)
     coarse = tuple(case for case in suite.cases if case not in fine)
@@ -125,26 +129,36 @@ def measure(name: str, suite: Suite, crews: Mapping[str, Crew], plan: Plan) -> l
         for turn in range(rounds if cases else 0):
             if turn * plan.rounds % rounds < plan.rounds:
                 print(f"{name}: round {turn + 1} of {rounds}", file=sys.stderr, flush=True)
-            run_round(replace(suite, cases=cases), crews, replace(plan, rounds=rounds), turn, log)
-    rows = [
-        {"suite": name, "case": list(case), "mode": mode, **figures(rounds_run, log.alone)}
-        for (case, mode), rounds_run in log.runs.items()
-    ]
-    if name == "alone":
-        for row in rows:
-            row["same_results"] = same_results(crews, row["case"][0])
-    if name == "pairs":
-        for row in rows:
-            if row["mode"] == "weir" and row["case"][0] == "graph":
-                row["clock_mhz"] = clock_during(crews["weir"], row["case"], plan)
-    if name == "tiers":
-        for row, runs in zip(rows, log.runs.values(), strict=True):
-            if row["mode"] == "weir":
-                row["p99_ratio_when"] = tails_by_handover(runs, row["servers"][0]["p99_alone_ms"])
-    if name == "cap":
-        # A device at its power limit runs faster in bursts, so throughput overstates device time.
-        for row in rows:
-            native = crews["driver"].tenants[0]
-            native.send("rested", workload=row["case"][0], duty=0.3)
-            row["device_time"] = row["workers"][0]["steps_per_s"] / native.receive()
+            crews = casts[turn // 2 % len(casts)]
+            yield run_round(replace(suite, cases=cases), crews, replace(plan, rounds=rounds), turn)
+
+
+def summarize(name: str, rounds: Sequence[Round]) -> list[Any]:
+    """Returns a row for each case and mode."""
+    alone: dict[str, list[Sample]] = defaultdict(list)
+    shared: dict[tuple[Case, str], list[Run]] = defaultdict(list)
+    for done in rounds:
+        for workload, sample in done.alone.items():
+            alone[workload].append(sample)
+        for key, run in done.runs.items():
+            shared[key].append(run)
+    rows = []
+    for (case, mode), runs in shared.items():
+        row: Any = {"suite": name, "case": list(case), "mode": mode, **figures(runs, alone)}
+        if name == "tiers" and mode == "weir":
+            row["p99_ratio_when"] = tails_by_handover(runs, row["servers"][0]["p99_alone_ms"])
+        rows.append(row)
     return rows
+
+
+def annotate(row: Any, crews: Crews, plan: Plan) -> None:
+    """Adds the figures that take a run of their own."""
+    if row["suite"] == "alone":
+        row["same_results"] = same_results(crews, row["case"][0])
+    if (row["suite"], row["mode"], row["case"][0]) == ("pairs", "weir", "graph"):
+        row["clock_mhz"] = clock_during(crews["weir"], row["case"], plan)
+    if row["suite"] == "cap":
+        # A device at its power limit runs faster in bursts, so throughput overstates device time.
+        native = crews["driver"].tenants[0]
+        native.send("rested", workload=row["case"][0], duty=0.3)
+        row["device_time"] = row["workers"][0]["steps_per_s"] / native.receive()

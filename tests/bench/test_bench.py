@@ -3,11 +3,13 @@
 import json
 import shutil
 import sys
+from collections import Counter
 
 import pytest
 
 from tests.bench.figures import Run, Sample, figures, percentile, tails_by_handover
 from tests.support import ROOT, WEIR
+from tests.support.process import eventually
 
 STAND_INS = {
     "torch.py": """
@@ -17,7 +19,7 @@ import os
 streams = ["default"]
 def set_stream(stream):
     streams.append(stream)
-    with open(os.environ["STREAM_LOG"], "a") as log:
+    with open(os.environ["LOGS"] + "/streams", "a") as log:
         print(os.environ.get("A"), file=log)
 cuda = SimpleNamespace(
     get_device_name=lambda: "no device", Stream=object, set_stream=set_stream,
@@ -26,11 +28,17 @@ cuda = SimpleNamespace(
 def set_num_threads(count): pass
 """,
     "bench/workloads.py": """
-import time
+import os, time
 from types import SimpleNamespace
 Step = object
 def make(name):
-    return lambda: time.sleep(0.002) or SimpleNamespace(marks=[])
+    def step():
+        if name == "graph":
+            with open(os.environ["LOGS"] + "/requests", "a") as log:
+                print(os.getpid(), file=log)
+        time.sleep(0.002)
+        return SimpleNamespace(marks=[])
+    return step
 """,
     "torchvision.py": "",
     "nvidia-smi": "#!/bin/sh\necho 1.0\n",
@@ -81,20 +89,27 @@ def test_a_generation_is_split_into_first_and_later_tokens():
     assert sample.latencies() == {"first token": [3], "per token": [1, 2]}
 
 
-def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
+@pytest.fixture
+def bench(bare_node, tmp_path):
     shutil.copytree(ROOT / "dist/share/weir/bench", tmp_path / "bench")
     for name, text in STAND_INS.items():
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     env = {"PYTHONPATH": str(tmp_path), "PATH": f"{tmp_path}:{bare_node.env['PATH']}"}
-    env["STREAM_LOG"] = str(tmp_path / "streams")
-    flags = ["--requests", 8, "--rounds", 2, "--weir", WEIR, "--json", tmp_path / "out.json"]
-    peer = ["--peer", "other", "env A=1", "env A=2", "--peer-stream"]
-    table = bare_node.start(
-        sys.executable, "-m", "bench", "pairs", "--only", "gemm", *flags, *peer, env=env
-    ).finish()
+    env["LOGS"] = str(tmp_path)
+    command = [sys.executable, "-m", "bench", "--weir", WEIR, "--json", tmp_path / "out.json"]
+    return lambda *flags: bare_node.start(*command, *flags, env=env)
 
-    rows = json.loads((tmp_path / "out.json").read_text())["rows"]
+
+def results(folder):
+    return json.loads((folder / "out.json").read_text())
+
+
+def test_a_run_reports_every_case_in_every_mode(bench, tmp_path):
+    peer = ["--peer", "other", "env A=1", "env A=2", "--peer-stream"]
+    table = bench("pairs", "--only", "gemm", "--requests", 8, "--rounds", 2, *peer).finish()
+
+    rows = results(tmp_path)["rows"]
     assert [(row["case"][1], row["mode"]) for row in rows] == [
         (back, mode) for back in ["gemm"] * 3 for mode in ("driver", "other", "weir")
     ]
@@ -102,3 +117,34 @@ def test_a_run_reports_every_case_in_every_mode(bare_node, tmp_path):
     assert sum("bert + gemm" in line for line in table) == 3
     assert sorted((tmp_path / "streams").read_text().split()) == ["1", "2"]
     assert sum("1 MHz" in line for line in table) == 1
+
+
+def test_a_run_that_is_stopped_keeps_its_finished_rounds(bench, tmp_path):
+    run = bench("crowd", "--requests", 4000, "--rounds", 1000, "--seconds", 1)
+    eventually(lambda: "round 3 of" in run.stderr, "two rounds")
+    run.popen.terminate()
+    assert any("graph + train" in line for line in run.finish(status=143))
+
+    [server] = results(tmp_path)["rows"][-1]["servers"]
+    assert 2 <= len(server["p99_ratio_by_round"]) < 1000
+    assert server["count"] <= 4 * len(server["p99_ratio_by_round"])
+
+
+def test_every_process_of_a_tenant_gets_the_same_part_of_the_rounds(bench, tmp_path):
+    bench("crowd", "--processes", 2, "--requests", 4, "--rounds", 4, "--seconds", 1).finish()
+
+    # Under the driver the server also runs alone. Loading takes 4 steps, and a round takes 2.
+    served = Counter((tmp_path / "requests").read_text().split())
+    assert sorted(served.values()) == [4 + 2 * 2] * 2 + [4 + 2 * 4] * 2
+
+
+def test_the_daemons_read_the_config(bench, tmp_path):
+    config = tmp_path / "weir.toml"
+    config.write_text('policy = "fair"\n')
+    bench("weights", "--config", config, "--seconds", 1, "--rounds", 1).finish()
+    assert results(tmp_path)["status"]["weights"]["policy"] == "fair"
+
+    config.write_text('policy = "unheard-of"\n')
+    run = bench("weights", "--config", config)
+    run.finish(status=1)
+    assert "unheard-of" in run.stderr
