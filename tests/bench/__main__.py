@@ -18,6 +18,8 @@ from .plot import plot
 from .suites import SUITES, Suite
 from .table import table
 
+ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
 
 def positive(text: str) -> int:
     if int(text) < 1:
@@ -74,6 +76,9 @@ def parse() -> argparse.Namespace:
     for name, suite in options.suites.items():
         if not suite.cases:
             parser.error(f"no case of the suite {name} has the workload {options.only!r}")
+    for file in filter(None, (options.json, options.plot)):
+        if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
+            parser.error(f"cannot write {file}")
     if not os.access(options.weir, os.X_OK):
         parser.error(f"{options.weir} is not a program; run ./dev build, or give --weir")
     for module in ("torch", "torchvision", *(["matplotlib"] if options.plot else [])):
@@ -119,23 +124,32 @@ def run(options: argparse.Namespace, results: dict[str, Any]) -> None:
                 results["status"][name] = casts[name][0]["weir"].status()
 
 
+def stop(number: int, _frame: object) -> None:
+    # timeout(1) signals twice, and a second exit would cut short the saving of the results.
+    for ending in ENDINGS:
+        signal.signal(ending, lambda *_: None)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     options = parse()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    for ending in ENDINGS:
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, stop)
     results: dict[str, Any] = {"command": sys.argv[1:], "rows": [], "status": {}}
     try:
         run(options, results)
     except (BenchError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"weir bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
     finally:
         # Rounds that finished are kept, whatever became of the next.
         if results["rows"]:
-            print(", ".join(f"{key} {value}" for key, value in results["machine"].items()))
-            print(table(results["rows"]))
-            if options.json:
-                options.json.write_text(json.dumps(results, indent=1) + "\n")
+            try:
+                if options.json:
+                    options.json.write_text(json.dumps(results, indent=1) + "\n")
+            finally:
+                print(", ".join(f"{key} {value}" for key, value in results["machine"].items()))
+                print(table(results["rows"]))
     if options.plot:
         plot(results, options.plot)
 

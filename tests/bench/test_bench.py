@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import signal
 import sys
+import time
 from collections import Counter
 
 import pytest
@@ -119,11 +121,18 @@ def test_a_run_reports_every_case_in_every_mode(bench, tmp_path):
     assert sum("1 MHz" in line for line in table) == 1
 
 
-def test_a_run_that_is_stopped_keeps_its_finished_rounds(bench, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_run_that_is_stopped_keeps_its_finished_rounds(bench, tmp_path, stop):
+    # A shell's background job would pass on that it ignores the signal.
+    before = signal.signal(stop, signal.SIG_DFL)
     run = bench("crowd", "--requests", 4000, "--rounds", 1000, "--seconds", 1)
+    signal.signal(stop, before)
     eventually(lambda: "round 3 of" in run.stderr, "two rounds")
-    run.popen.terminate()
-    assert any("graph + train" in line for line in run.finish(status=143))
+    # timeout(1) signals twice, and so do impatient people.
+    while not (tmp_path / "out.json").exists() and run.popen.poll() is None:
+        run.popen.send_signal(stop)
+        time.sleep(0.0001)
+    assert any("graph + train" in line for line in run.finish(status=128 + stop))
 
     [server] = results(tmp_path)["rows"][-1]["servers"]
     assert 2 <= len(server["p99_ratio_by_round"]) < 1000
@@ -136,6 +145,12 @@ def test_every_process_of_a_tenant_gets_the_same_part_of_the_rounds(bench, tmp_p
     # Under the driver the server also runs alone. Loading takes 4 steps, and a round takes 2.
     served = Counter((tmp_path / "requests").read_text().split())
     assert sorted(served.values()) == [4 + 2 * 2] * 2 + [4 + 2 * 4] * 2
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_the_run(bench, tmp_path):
+    run = bench("--json", tmp_path / "absent/out.json")
+    run.finish(status=2)
+    assert "cannot write" in run.stderr
 
 
 def test_the_daemons_read_the_config(bench, tmp_path):
