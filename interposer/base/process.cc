@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
@@ -13,9 +12,6 @@
 
 namespace weir {
 namespace {
-
-enum class Mode { kUnknown, kActive, kInert };
-std::atomic<Mode> mode{Mode::kUnknown};
 
 struct ThreadStart {
   const char* name;
@@ -33,20 +29,17 @@ void* RunThread(void* argument) {
 
 }  // namespace
 
-bool Inert() {
-  Mode now = mode.load(std::memory_order_relaxed);
-  if (now == Mode::kUnknown) [[unlikely]] {
-    const char* variable = std::getenv("WEIR_DISABLE");
-    const std::string_view value = variable != nullptr ? variable : "";
-    // /etc/ld.so.preload reaches setuid programs too, whose environment is their caller's.
-    const bool active = (value.empty() || value == "0") && getauxval(AT_SECURE) == 0;
-    mode.compare_exchange_strong(now, active ? Mode::kActive : Mode::kInert);
-    now = mode.load();
-  }
-  return now == Mode::kInert;
+process::Mode process::SettleMode() {
+  const char* variable = std::getenv("WEIR_DISABLE");
+  const std::string_view value = variable != nullptr ? variable : "";
+  // /etc/ld.so.preload reaches setuid programs too, whose environment is their caller's.
+  const bool active = (value.empty() || value == "0") && getauxval(AT_SECURE) == 0;
+  Mode unknown = Mode::kUnknown;
+  mode.compare_exchange_strong(unknown, active ? Mode::kActive : Mode::kInert);
+  return mode.load();
 }
 
-void BecomeInert() { mode.store(Mode::kInert); }
+void BecomeInert() { process::mode.store(process::Mode::kInert); }
 
 bool StartThread(const char* name, std::function<void()> body) {
   sigset_t all;

@@ -6,14 +6,27 @@
 #ifndef WEIR_INTERPOSER_BASE_PROCESS_H_
 #define WEIR_INTERPOSER_BASE_PROCESS_H_
 
+#include <atomic>
 #include <functional>
 
 namespace weir {
 
+namespace process {
+
+enum class Mode { kUnknown, kActive, kInert };
+inline constinit std::atomic<Mode> mode{Mode::kUnknown};
+[[gnu::cold]] Mode SettleMode();
+
+}  // namespace process
+
 // True when hooks must only forward: under WEIR_DISABLE=1, in a setuid program, in a child forked
 // after the process joined (it has none of weir's threads, and any lock may be taken), and once the
 // process exits.
-bool Inert();
+inline bool Inert() {
+  using process::Mode;
+  const Mode now = process::mode.load(std::memory_order_relaxed);
+  return now != Mode::kActive && (now == Mode::kInert || process::SettleMode() == Mode::kInert);
+}
 void BecomeInert();
 
 // Starts a detached thread that takes none of the host's signals. False if it cannot.

@@ -56,6 +56,7 @@ class ThreadStreams {
   }
 
   ~ThreadStreams() {
+    registry::last = {};
     auto& registry = Single<Registry>();
     const std::lock_guard lock(registry.mutex);
     for (const Key& key : per_thread_) registry.streams.erase(key);
@@ -109,7 +110,7 @@ std::shared_ptr<Stream> MakeStream(const Key& key) {
 
 }  // namespace
 
-Stream* FindStream(CUstream handle) {
+Stream* registry::LookUp(CUstream handle) {
   const Driver* calls = Driver::Get();
   if (calls == nullptr) return nullptr;
   ThreadStreams& mine = ThreadStreams::Get();
@@ -119,10 +120,13 @@ Stream* FindStream(CUstream handle) {
     if (key.context == nullptr) return nullptr;
     if (handle == CU_STREAM_PER_THREAD) key.thread = &mine;
   }
-  if (Stream* recent = mine.Find(key)) [[likely]]
-    return recent;
-  std::shared_ptr<Stream> stream = MakeStream(key);
-  return stream != nullptr ? mine.Keep(key, std::move(stream)) : nullptr;
+  Stream* stream = mine.Find(key);
+  if (stream == nullptr) {
+    std::shared_ptr<Stream> made = MakeStream(key);
+    if (made != nullptr) stream = mine.Keep(key, std::move(made));
+  }
+  last = {stream, handle, key.context, calls->cuCtxGetCurrent};
+  return stream;
 }
 
 std::shared_ptr<Stream> TakeStream(CUstream handle) {

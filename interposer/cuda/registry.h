@@ -15,10 +15,34 @@
 
 namespace weir::cuda {
 
+namespace registry {
+
+// The stream that this thread found last, which its recent streams keep alive.
+struct Last {
+  Stream* stream = nullptr;
+  CUstream handle = nullptr;
+  // Null for a created stream, whose handle means the same in every context.
+  CUcontext context = nullptr;
+  decltype(&cuCtxGetCurrent) get_current = nullptr;
+};
+inline constinit thread_local Last last;
+
+Stream* LookUp(CUstream handle);
+
+}  // namespace registry
+
 // The stream behind a created handle, CU_STREAM_LEGACY or CU_STREAM_PER_THREAD; made on first use.
 // Null if the driver knows no such stream: the program's call will then get the driver's error.
 // It stays valid until this thread's next call here.
-Stream* FindStream(CUstream handle);
+inline Stream* FindStream(CUstream handle) {
+  const registry::Last& last = registry::last;
+  if (last.stream != nullptr && last.handle == handle) [[likely]] {
+    CUcontext current = nullptr;
+    if (last.context != nullptr) last.get_current(&current);
+    if (current == last.context && !last.stream->retired()) return last.stream;
+  }
+  return registry::LookUp(handle);
+}
 
 // Forgets a created stream. Null if weir never met it.
 std::shared_ptr<Stream> TakeStream(CUstream handle);

@@ -23,6 +23,7 @@ uint64_t ThisThread() {
 Stream::Stream(std::shared_ptr<Context> context, CUstream handle, const Context::Slot& slot)
     : Lane(*slot.words),
       context_(std::move(context)),
+      device_(context_->device()),
       handle_(handle),
       thread_(ThisThread()),
       slot_(slot) {
@@ -91,15 +92,7 @@ void Stream::GiveUp(CUresult error) {
 }
 
 // Only its own thread can name a per-thread stream, so the prober asks about an event instead.
-void Stream::MarkTail() {
-  if (handle_ == CU_STREAM_PER_THREAD) driver().cuEventRecord(slot_.event, handle_);
-}
-
-void Stream::Submitted(bool launch) {
-  MarkTail();
-  device().Count(launch);
-  Leave();
-}
+void Stream::MarkTail() const { driver().cuEventRecord(slot_.event, handle_); }
 
 // The legacy stream and the blocking ones wait for each other, unasked. So at each change from one
 // side to the other, the side that was in use is sealed. That adds no order: nothing of the other

@@ -8,6 +8,7 @@
 
 #include "interposer/cuda/api.h"
 #include "interposer/cuda/context.h"
+#include "interposer/cuda/device.h"
 #include "interposer/cuda/lane.h"
 
 namespace weir::cuda {
@@ -25,7 +26,7 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   ~Stream();
 
   Context& context() const { return *context_; }
-  Device& device() const { return context_->device(); }
+  Device& device() const { return device_; }
   CUstream handle() const { return handle_; }
 
   // Call before a command. False if it is being captured and will not run now. Otherwise it now
@@ -35,7 +36,11 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
     if (!Enter()) StartBatch();
     return true;
   }
-  void Submitted(bool launch);
+  void Submitted(bool launch) {
+    if (handle_ == CU_STREAM_PER_THREAD) MarkTail();
+    device_.Count(launch);
+    Leave();
+  }
 
   // The stream is about to wait for something or be captured. Hold Device::PauseProber.
   void Seal();
@@ -54,17 +59,18 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   bool IsCapturing() const;
   void StartBatch();
   CUresult PlaceGate(uint64_t position) const;
-  void MarkTail();
+  void MarkTail() const;
   void SealNeighbors();
   void SealAlone();
 
   const std::shared_ptr<Context> context_;
+  Device& device_;
   const CUstream handle_;
+  std::atomic<bool> retired_{false};
   const uint64_t thread_;
   Context::Slot slot_;
   // The legacy stream, or one that it synchronizes with.
   bool ordered_ = false;
-  std::atomic<bool> retired_{false};
   // The other side has been used since this stream's last command. Only then was a seal in order.
   std::atomic<bool> crossed_{false};
   std::mutex placing_;

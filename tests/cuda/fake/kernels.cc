@@ -67,6 +67,7 @@ CUfunction FindEntry(CUmodule handle, const std::string& name) {
   const auto function = std::make_shared<Function>(module->context, name);
   if (name.find("step") != std::string::npos) function->bind = Step;
   if (name == "meet") function->bind = Meet;
+  if (name == "empty") function->bind = [](void**) -> Work { return [] {}; };
   if (name == "churn") function->bind = Churn;
   Require(function->bind != nullptr, CUDA_ERROR_NOT_SUPPORTED);
   return state().functions.Add(function);
