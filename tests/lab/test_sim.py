@@ -10,7 +10,7 @@ from tests.lab import predict
 from tests.lab.support import SCENARIOS, by_name, sim, simulate
 from tests.support import ROOT, WEIR
 
-EXAMPLES = ["deadlines", "long-kernels", "no-terms", "server-and-trainer", "shares"]
+EXAMPLES = ["deadlines", "long-kernels", "no-terms", "server-and-trainer", "shares", "two-servers"]
 TENANT = '[[tenant]]\nkernel = "1ms"\n'
 
 
@@ -28,13 +28,20 @@ def example(name):
     return {run["policy"]: by_name(run) for run in simulate(SCENARIOS / f"{name}.toml")}
 
 
-def test_five_examples_are_shipped():
+def test_the_examples_are_shipped():
     assert sorted(path.stem for path in SCENARIOS.iterdir()) == EXAMPLES
 
 
 def test_priority_protects_the_server():
     runs = example("server-and-trainer")
     assert runs["priority"]["server"]["p99_ratio"] < 1.3 < 2 < runs["none"]["server"]["p99_ratio"]
+
+
+def test_the_middle_class_pays_for_the_top_one_even_with_free_messages(scenario):
+    text = (SCENARIOS / "two-servers.toml").read_text().replace('"83us"', '"1us"')
+    driver, weir = (by_name(run) for run in simulate(scenario(text)))
+    assert weir["higher"]["p99_ratio"] < 1.3
+    assert weir["lower"]["p99_ratio"] > driver["lower"]["p99_ratio"]
 
 
 def test_weights_and_a_cap_set_the_shares():
