@@ -113,8 +113,9 @@ def run_round(suite: Suite, crews: Crews, plan: Plan, turn: int) -> Round:
         if len(case) > 1 or turn % 2:
             run_alone(case)
         for mode in modes:
-            took = done.alone[case[0]].seconds if case[0] in done.alone else LONGEST_ALONE / 3
-            limit = took * (3 if mode == "weir" else plan.peer_time)
+            alone = done.alone.get(case[0])
+            part = 3 if mode == "weir" else plan.peer_time
+            limit = alone.seconds * part if alone else LONGEST_ALONE
             done.runs[case, mode] = run_case(crews[mode], dict(enumerate(case)), plan, turn, limit)
         run_alone(case)
     return done
