@@ -64,6 +64,7 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   void SealAlone();
 
   const std::shared_ptr<Context> context_;
+  // The context's own, kept here so that a launch need not touch the context's page.
   Device& device_;
   const CUstream handle_;
   std::atomic<bool> retired_{false};
