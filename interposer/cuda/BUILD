@@ -52,6 +52,8 @@ weir_library(
         "shapes.h",
         "table.inc",
     ],
+    # Spares each launch its calls into the dynamic loader.
+    copts = ["-ftls-model=initial-exec"],
     deps = [":streams"],
     alwayslink = True,
 )

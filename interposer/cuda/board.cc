@@ -37,7 +37,7 @@ Board::Batch Board::Plan(const std::shared_ptr<Lane>& shared, absl::Duration len
   if (open_) Release(lane, lane.position_);
   if (starts_at_once) lane.words_.reached.store(lane.position_);
   return {.gate = starts_at_once ? 0 : lane.position_,
-          .end = entered - 1 + lane.cost_.CommandsIn(length),
+          .end = entered - 1 + lane.cost_.CommandsIn(length, CostEstimate::kMostOnCuda),
           .closings = closings_};
 }
 
@@ -74,12 +74,20 @@ void Board::Measure(Lane& lane, uint64_t count, absl::Time now) const {
   lane.measured_at_ = now;
 }
 
-bool Board::Finish(Lane& lane, uint64_t ticket, absl::Time now) const {
+void Board::Tally(Lane& lane) {
+  const uint64_t launches = lane.left_[Lane::kLaunch].load();
+  const uint64_t others = lane.left_[Lane::kOtherCommand].load();
+  launches_ += launches - std::exchange(lane.tallied_launches_, launches);
+  others_ += others - std::exchange(lane.tallied_others_, others);
+}
+
+bool Board::Finish(Lane& lane, uint64_t ticket, absl::Time now) {
   if (!lane.active_ || ticket == 0 || lane.entered_.load() != ticket) return false;
   // A command that enters from here on is either seen below, or finds no batch to join.
   lane.batch_end_.store(0);
   if (lane.entered_.load() != ticket) return false;
   Measure(lane, ticket, now);
+  Tally(lane);
   lane.position_ |= 1;
   lane.words_.reached.store(lane.position_);
   Release(lane, lane.position_);
@@ -103,7 +111,13 @@ void Board::Abandon(Lane& lane) {
   lane.abandoned_ = true;
   lane.active_ = false;
   Release(lane, lane.position_ + kFarAhead);
+  Tally(lane);
   DropFinished();
+}
+
+void Board::CountLate(Lane& lane) {
+  const std::lock_guard lock(mutex_);
+  Tally(lane);
 }
 
 bool Board::IsActive(const Lane& lane) {
@@ -175,11 +189,14 @@ Board::State Board::Look(absl::Time now) {
       continue;
     }
     Measure(*lane, (reached - 1) / 2, now);
+    Tally(*lane);
     state.pending = true;
     state.progress += reached;
     state.running |= open_ || (IsGate(reached) && reached <= lane->released_);
   }
   DropFinished();
+  state.launches = launches_;
+  state.commands = launches_ + others_;
   return state;
 }
 

@@ -36,6 +36,9 @@ class Board {
     bool open = true;
     // Changes whenever the device passes a gate or a seal, or the program starts a burst.
     uint64_t progress = 0;
+    // Totals over all lanes, past ones included.
+    uint64_t launches = 0;
+    uint64_t commands = 0;
   };
 
   // The four calls below are for one thread at a time on each lane.
@@ -56,6 +59,9 @@ class Board {
   // Opens the lane's gates for good, and stops watching it.
   void Abandon(Lane& lane);
 
+  // Counts the commands of a lane that the board may no longer be watching.
+  void CountLate(Lane& lane);
+
   // Whether the lane has work; and work whose end only the driver can tell.
   bool IsActive(const Lane& lane);
   bool NeedsProbe(const Lane& lane);
@@ -73,13 +79,16 @@ class Board {
 
  private:
   void Measure(Lane& lane, uint64_t count, absl::Time now) const;
-  bool Finish(Lane& lane, uint64_t ticket, absl::Time now) const;
+  void Tally(Lane& lane);
+  bool Finish(Lane& lane, uint64_t ticket, absl::Time now);
   static void Release(Lane& lane, uint64_t position);
   void DropFinished();
 
   std::mutex mutex_;
   bool open_ = true;
   uint64_t closings_ = 0;
+  uint64_t launches_ = 0;
+  uint64_t others_ = 0;
   std::vector<std::shared_ptr<Lane>> active_;
 };
 

@@ -27,13 +27,13 @@ class Model {
     }
     steps_.push_back({Step::kKernel, 0});
     ++launched;
-    lane_->Leave();
+    lane_->Leave(Lane::kLaunch);
   }
 
   void Seal() {
     if (const uint64_t position = board_.Seal(*lane_)) {
       steps_.push_back({Step::kWrite, static_cast<uint32_t>(position)});
-      lane_->Leave();
+      lane_->Leave(Lane::kSeal);
     }
   }
 
@@ -141,6 +141,25 @@ TEST(Board, AnAbandonedLaneRunsOut) {
   EXPECT_FALSE(board.Look({}).pending);
 }
 
+TEST(Board, CountsEachCommandOnceWhateverBecomesOfItsLane) {
+  Board board;
+  Model finished(board);
+  Model abandoned(board);
+  finished.Launch();
+  finished.lane().Enter();
+  finished.lane().Leave(Lane::kOtherCommand);
+  finished.Seal();
+  finished.Drain();
+  finished.Query();
+  abandoned.Launch();
+  board.Abandon(abandoned.lane());
+  EXPECT_EQ(board.Look({}).launches, 2);
+  abandoned.Launch();
+  board.CountLate(abandoned.lane());
+  EXPECT_EQ(board.Look({}).launches, 3);
+  EXPECT_EQ(board.Look({}).commands, 4);
+}
+
 TEST(Board, SizesBatchesByMeasuredTime) {
   Board board;
   Model stream(board);
@@ -151,6 +170,19 @@ TEST(Board, SizesBatchesByMeasuredTime) {
   stream.gates = 0;
   for (int i = 0; i < 400; ++i) stream.Launch(absl::Milliseconds(4), now);
   EXPECT_EQ(stream.gates, 9);  // Ten batches of forty 100 µs kernels; the first needs no gate.
+}
+
+TEST(Board, ABatchOfTinyKernelsHasABoundedCount) {
+  Board board;
+  Model stream(board);
+  for (int i = 0; i < 1000; ++i) stream.Launch();
+  stream.Drain();
+  const absl::Time now = absl::Time() + absl::Milliseconds(1);
+  stream.Query(now);
+  for (int i = 0; i < 2000; ++i) stream.Launch(absl::Milliseconds(4), now);
+  board.Close(now);
+  stream.Drain();
+  EXPECT_EQ(stream.ran, 1000 + 512);
 }
 
 // Whatever the interleaving: once a closed board says that nothing runs, nothing does; it says that
@@ -185,6 +217,7 @@ TEST(Board, KeepsItsWordUnderRandomInterleavings) {
       }
       const Board::State state = board.Look({});
       const int ran = total(&Model::ran);
+      ASSERT_EQ(state.launches, total(&Model::launched));
       ASSERT_TRUE(state.pending || ran == total(&Model::launched));
       ASSERT_TRUE(ran_when_quiet < 0 || ran == ran_when_quiet);
       if (!open && !state.running && ran_when_quiet < 0) {

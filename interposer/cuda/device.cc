@@ -94,11 +94,10 @@ Progress Device::Look() {
   if (state.pending && (prober_idle_.load() || (tenant_.urgent() && !prober_urgent_.load()))) {
     prober_bell_.Ring();
   }
-  const uint64_t launches = launches_.load();
   return {.pending = state.pending,
           .running = state.running,
-          .launches = launches,
-          .commands = launches + others_.load()};
+          .launches = state.launches,
+          .commands = state.commands};
 }
 
 void Device::Quit() {

@@ -2,7 +2,6 @@
 #define WEIR_INTERPOSER_CUDA_DEVICE_H_
 
 #include <atomic>
-#include <cstdint>
 #include <shared_mutex>
 #include <span>
 
@@ -37,8 +36,6 @@ class Device final : public Backend {
     return std::shared_lock(probing_);
   }
 
-  void Count(bool launch) { (launch ? launches_ : others_).fetch_add(1); }
-
   // Makes the program's own call to wait for, or ask about, this work, and learns from its answer.
   template <class Call>
   CUresult Await(std::span<const Board::Work> work, Call call) {
@@ -68,8 +65,6 @@ class Device final : public Backend {
 
   Tenant& tenant_;
   Board board_;
-  std::atomic<uint64_t> launches_{0};
-  std::atomic<uint64_t> others_{0};
   std::atomic<int> waiters_{0};
 
   std::shared_mutex probing_;

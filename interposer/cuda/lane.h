@@ -1,6 +1,7 @@
 #ifndef WEIR_INTERPOSER_CUDA_LANE_H_
 #define WEIR_INTERPOSER_CUDA_LANE_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -27,16 +28,18 @@ class Lane {
     words_.released.store(position_);
   }
 
+  enum Operation { kLaunch, kOtherCommand, kSeal };
+
   // Counts an operation as under way. True if it may join the open batch; otherwise the caller
   // asks the board for a new one first. Either way the caller ends it with Leave.
   bool Enter() { return entered_.fetch_add(1) < batch_end_.load(); }
-  void Leave() { left_.fetch_add(1); }
+  void Leave(Operation operation) { left_[operation].fetch_add(1); }
 
   bool HasRoom() const { return entered_.load(std::memory_order_relaxed) < batch_end_.load(); }
 
   // Names all that has been submitted, for Board::Complete. Zero while a call is under way.
   uint64_t Ticket() const {
-    const uint64_t left = left_.load();
+    const uint64_t left = left_[kLaunch].load() + left_[kOtherCommand].load() + left_[kSeal].load();
     return entered_.load() == left ? left : 0;
   }
 
@@ -55,7 +58,7 @@ class Lane {
 
   Words& words_;
   std::atomic<uint64_t> entered_{0};
-  std::atomic<uint64_t> left_{0};
+  std::array<std::atomic<uint64_t>, 3> left_{};
   std::atomic<uint64_t> batch_end_{0};
 
   // Under the board's lock.
@@ -64,6 +67,8 @@ class Lane {
   bool may_be_waiting_ = false;
   uint64_t position_ = 1;  // Of the newest gate or seal.
   uint64_t released_ = 1;
+  uint64_t tallied_launches_ = 0;
+  uint64_t tallied_others_ = 0;
   uint64_t sealed_ticket_ = 0;
   uint64_t probed_ticket_ = 0;
   uint64_t measured_count_ = 0;

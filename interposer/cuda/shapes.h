@@ -49,7 +49,7 @@ Stream* StreamOf(Args... args) {
 template <Null kNull, bool kLaunch>
 struct Submits : Shape {
   template <class Real, class... Args>
-  static CUresult Call(Real real, Args... args) {
+  [[gnu::always_inline]] static CUresult Call(Real real, Args... args) {
     Stream* stream = StreamOf<kNull>(args...);
     if (stream == nullptr || !stream->Submitting()) return real(args...);
     const CUresult result = real(args...);

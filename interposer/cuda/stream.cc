@@ -23,7 +23,6 @@ uint64_t ThisThread() {
 Stream::Stream(std::shared_ptr<Context> context, CUstream handle, const Context::Slot& slot)
     : Lane(*slot.words),
       context_(std::move(context)),
-      device_(context_->device()),
       handle_(handle),
       thread_(ThisThread()),
       slot_(slot) {
@@ -126,7 +125,7 @@ void Stream::SealAlone() {
   const OwnCalls own(context_->handle());
   const CUresult result = driver().cuStreamWriteValue32_v2(
       handle_, slot_.on_device + offsetof(Words, reached), position, CU_STREAM_WRITE_VALUE_DEFAULT);
-  Leave();
+  Leave(kSeal);
   if (result != CUDA_SUCCESS) GiveUp(result);
 }
 

@@ -26,7 +26,7 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   ~Stream();
 
   Context& context() const { return *context_; }
-  Device& device() const { return device_; }
+  Device& device() const { return context_->device(); }
   CUstream handle() const { return handle_; }
 
   // Call before a command. False if it is being captured and will not run now. Otherwise it now
@@ -38,8 +38,9 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   }
   void Submitted(bool launch) {
     if (handle_ == CU_STREAM_PER_THREAD) MarkTail();
-    device_.Count(launch);
-    Leave();
+    Leave(launch ? kLaunch : kOtherCommand);
+    if (retired()) [[unlikely]]
+      device().board().CountLate(*this);
   }
 
   // The stream is about to wait for something or be captured. Hold Device::PauseProber.
@@ -47,7 +48,7 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
 
   // The handle is about to lose its meaning. Hold Device::PauseProber.
   void Retire() { retired_.store(true); }
-  bool retired() const { return retired_.load(std::memory_order_relaxed); }
+  bool retired() const { return retired_.load(); }
 
   // On the prober's thread: asks the driver whether all that `ticket` names is complete.
   void Probe(uint64_t ticket);
@@ -64,8 +65,6 @@ class Stream final : public Lane, public std::enable_shared_from_this<Stream> {
   void SealAlone();
 
   const std::shared_ptr<Context> context_;
-  // The context's own, kept here so that a launch need not touch the context's page.
-  Device& device_;
   const CUstream handle_;
   std::atomic<bool> retired_{false};
   const uint64_t thread_;

@@ -91,7 +91,10 @@ class Hook<Row, Result (*)(Args...)> {
 
   template <size_t kSlot>
   static Result InSlot(Args... args) {
-    return Capture(args..., reals_[kSlot].load(std::memory_order_acquire));
+    void* real = reals_[kSlot].load(std::memory_order_acquire);
+    // Nearly every program uses only the first slot, so that one has its own copy of the hook.
+    if (kSlot == 0 && untapped_.load(std::memory_order_relaxed)) return RunShape(args..., real);
+    return Capture(args..., real);
   }
 
   [[gnu::noinline]] static Result Capture(Args... args, void* function) {
@@ -114,6 +117,10 @@ class Hook<Row, Result (*)(Args...)> {
   }
 
   [[gnu::noinline]] static Result Schedule(Args... args, void* function) {
+    return RunShape(args..., function);
+  }
+
+  [[gnu::always_inline]] static Result RunShape(Args... args, void* function) {
     const auto real = reinterpret_cast<Real>(function);
     if (InsideHook::Now() || Inert()) return real(args...);
     const InsideHook inside;

@@ -114,7 +114,8 @@ void Tenant::PassGate() {
     batch_lengths_.pop_front();
   }
   MeasureCost();
-  batch_end_ = std::min(next_ + cost_.CommandsIn(batch_lengths_.front().second), kernels_);
+  const int commands = cost_.CommandsIn(batch_lengths_.front().second, CostEstimate::kMostOnCuda);
+  batch_end_ = std::min(next_ + commands, kernels_);
   const auto cost = static_cast<double>(scenario_.hardware.gate);
   work_left_ += cost;
   outcome_.work -= cost;

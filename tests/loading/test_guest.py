@@ -48,6 +48,13 @@ def test_it_needs_only_the_c_library(library):
     assert needed <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
 
 
+def test_as_a_layer_it_takes_little_static_tls():
+    """glibc allows 144 bytes for each namespace's late libraries, and has a reserve besides."""
+    segments = [line.split() for line in output("readelf", "-lW", INTERPOSER).splitlines()]
+    (size,) = (int(words[5], 16) for words in segments if words[:1] == ["TLS"])
+    assert size <= 144
+
+
 def test_it_exports_only_its_hooks():
     others = {name for name in exports(INTERPOSER) if not re.match("c[ul][A-Z]|weir_hint", name)}
     assert others == {"dlsym", "ioctl"}
