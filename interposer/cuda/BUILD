@@ -33,7 +33,7 @@ weir_library(
     ],
     deps = [
         ":board",
-        "//interposer/base",
+        "//interposer/hook:guest",
         "//interposer/hook",
         "//interposer/tenant",
         "@cuda//:headers",

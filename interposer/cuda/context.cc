@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/cuda/driver.h"
 
 namespace weir::cuda {

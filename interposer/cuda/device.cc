@@ -6,8 +6,8 @@
 #include <mutex>
 #include <string>
 
-#include "interposer/base/clock.h"
-#include "interposer/base/process.h"
+#include "base/clock.h"
+#include "interposer/hook/guest.h"
 #include "interposer/cuda/driver.h"
 #include "interposer/cuda/stream.h"
 #include "interposer/hook/hook.h"
@@ -70,7 +70,7 @@ Device* Device::Find(CUdevice ordinal) {
 
 void Device::Complete(std::span<const Board::Work> work) {
   bool more = true;
-  const absl::Time now = Now();
+  const absl::Time now = MonotonicNow();
   for (const auto& [lane, ticket] : work) more = board_.Complete(*lane, ticket, now);
   if (more) {
     ProbeSoon();
@@ -82,17 +82,17 @@ void Device::Complete(std::span<const Board::Work> work) {
 void Device::ProbeSoon() {
   if (!tenant_.urgent() || prober_idle_.load()) return;
   probe_eagerly_.store(true);
-  prober_bell_.Ring();
+  prober_wakeup_.Signal();
 }
 
-void Device::Open() { board_.Open(Now()); }
+void Device::Open() { board_.Open(MonotonicNow()); }
 
-void Device::Close() { board_.Close(Now()); }
+void Device::Close() { board_.Close(MonotonicNow()); }
 
 Progress Device::Look() {
-  const Board::State state = board_.Look(Now());
+  const Board::State state = board_.Look(MonotonicNow());
   if (state.pending && (prober_idle_.load() || (tenant_.urgent() && !prober_urgent_.load()))) {
-    prober_bell_.Ring();
+    prober_wakeup_.Signal();
   }
   return {.pending = state.pending,
           .running = state.running,
@@ -102,8 +102,8 @@ Progress Device::Look() {
 
 void Device::Quit() {
   quitting_.store(true);
-  const absl::Time deadline = Now() + absl::Seconds(1);
-  while (prober_in_driver_.load() && Now() < deadline) sched_yield();
+  const absl::Time deadline = MonotonicNow() + absl::Seconds(1);
+  while (prober_in_driver_.load() && MonotonicNow() < deadline) sched_yield();
 }
 
 template <class Ask>
@@ -132,22 +132,22 @@ void Device::LookForFaults() {
 void Device::RunProber() {
   const InsideHook inside;
   Board::State before;
-  absl::Time moved_at = Now();
+  absl::Time moved_at = MonotonicNow();
   int drain_ticks = 0;
   while (!quitting_.load()) {
     AskAbout(board_.Probeworthy(probe_eagerly_.exchange(false)),
              [](Stream& stream, uint64_t ticket) { stream.Probe(ticket); });
-    // Raised before the look, so that Look either rings or has its work seen here.
+    // Raised before the look, so that Look either wakes it or has its work seen here.
     prober_idle_.store(true);
-    const Board::State state = board_.Look(Now());
+    const Board::State state = board_.Look(MonotonicNow());
     if (state.pending) prober_idle_.store(false);
     if (!state.open && !state.running && (before.running || tenant_.urgent())) tenant_.Progressed();
     if (before.pending && !state.pending) tenant_.Progressed();
-    if (!before.pending || !state.open || state.progress != before.progress) moved_at = Now();
+    if (!before.pending || !state.open || state.progress != before.progress) moved_at = MonotonicNow();
     before = state;
-    if (state.pending && Now() - moved_at > kStall) {
+    if (state.pending && MonotonicNow() - moved_at > kStall) {
       LookForFaults();
-      moved_at = Now();
+      moved_at = MonotonicNow();
     }
 
     // A thread of the program that waits for the work will say when it ends.
@@ -156,7 +156,7 @@ void Device::RunProber() {
     drain_ticks = urgent && !state.open && state.running ? drain_ticks + 1 : 0;
     absl::Duration tick = urgent ? kUrgentTick : kLazyTick;
     if (drain_ticks > 0 && drain_ticks <= kDrainTicks) tick = kDrainTick;
-    prober_bell_.WaitUntil(state.pending ? Now() + tick : absl::InfiniteFuture());
+    prober_wakeup_.WaitUntil(state.pending ? MonotonicNow() + tick : absl::InfiniteFuture());
   }
 }
 

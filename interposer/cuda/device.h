@@ -5,7 +5,7 @@
 #include <shared_mutex>
 #include <span>
 
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 #include "interposer/cuda/api.h"
 #include "interposer/cuda/board.h"
 #include "interposer/tenant/backend.h"
@@ -68,7 +68,7 @@ class Device final : public Backend {
   std::atomic<int> waiters_{0};
 
   std::shared_mutex probing_;
-  Bell prober_bell_;
+  Wakeup prober_wakeup_;
   std::atomic<bool> prober_idle_{false};
   std::atomic<bool> prober_urgent_{false};
   std::atomic<bool> prober_in_driver_{false};

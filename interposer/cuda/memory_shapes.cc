@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/cuda/allocations.h"
 
 namespace weir::cuda {

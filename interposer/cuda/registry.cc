@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/cuda/allocations.h"
 #include "interposer/cuda/device.h"
 #include "interposer/cuda/driver.h"

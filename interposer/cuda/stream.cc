@@ -4,7 +4,7 @@
 #include <iterator>
 #include <utility>
 
-#include "interposer/base/clock.h"
+#include "base/clock.h"
 #include "interposer/cuda/device.h"
 #include "interposer/cuda/driver.h"
 
@@ -68,7 +68,7 @@ void Stream::StartBatch() {
   const std::lock_guard lock(placing_);
   crossed_.store(false);
   Board& board = device().board();
-  const Board::Batch batch = board.Plan(shared_from_this(), device().tenant().batch(), Now());
+  const Board::Batch batch = board.Plan(shared_from_this(), device().tenant().batch(), MonotonicNow());
   device().tenant().Submitting();
   if (batch.gate != 0) {
     if (const CUresult result = PlaceGate(batch.gate); result != CUDA_SUCCESS) {
@@ -139,7 +139,7 @@ void Stream::Probe(uint64_t ticket) {
     result = driver().cuStreamQuery(handle_);
   }
   if (result == CUDA_SUCCESS) {
-    device().board().Complete(*this, ticket, Now());
+    device().board().Complete(*this, ticket, MonotonicNow());
     device().tenant().Progressed();
   } else if (result != CUDA_ERROR_NOT_READY) {
     GiveUp(result);

@@ -1,8 +1,8 @@
 // The interposer's side of weir.h. It runs on the program's threads, and only leaves notes for the
 // reporter. A process that has not joined does not join for a hint.
 
-#include "interposer/base/clock.h"
-#include "interposer/base/process.h"
+#include "base/clock.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hints/weir.h"
 #include "interposer/tenant/notes.h"
 
@@ -16,7 +16,7 @@ int SetTerm(const char* name, const char* value) {
 
 uint64_t BeginRequest(double deadline_ms) {
   if (Inert()) return 0;
-  return Notes::Get().BeginRequest(deadline_ms > 0 ? Now() + absl::Milliseconds(deadline_ms)
+  return Notes::Get().BeginRequest(deadline_ms > 0 ? MonotonicNow() + absl::Milliseconds(deadline_ms)
                                                    : absl::InfiniteFuture());
 }
 

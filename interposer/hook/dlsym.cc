@@ -6,7 +6,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/lookup.h"
 #include "interposer/hook/variables.h"
 

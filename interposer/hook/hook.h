@@ -18,7 +18,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/lookup.h"
 
 namespace weir {

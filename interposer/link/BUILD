@@ -21,7 +21,7 @@ weir_shared_library(
     exports = "exports.lds",
     deps = [
         ":abi",
-        "//interposer/base",
+        "//interposer/hook:guest",
         "//proto:tenant_service",
     ],
 )

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <optional>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/link/abi.h"
 #include "proto/tenant.grpc.pb.h"
 

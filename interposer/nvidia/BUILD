@@ -19,7 +19,7 @@ weir_library(
     ],
     deps = [
         ":resource_manager",
-        "//interposer/base",
+        "//interposer/hook:guest",
     ],
 )
 

@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "interposer/base/clock.h"
-#include "interposer/base/process.h"
+#include "base/clock.h"
+#include "interposer/hook/guest.h"
 
 namespace weir::nvidia {
 
-Controls::Controls(std::string device_id, Bell& changed)
+Controls::Controls(std::string device_id, Wakeup& changed)
     : device_id_(std::move(device_id)), changed_(changed) {}
 
 void Controls::Rescan() {
@@ -17,7 +17,7 @@ void Controls::Rescan() {
   rescan_ = true;
   state_.frozen = false;
   running_ = running_ || StartThread("weir-controls", [this] { Run(); });
-  work_.Ring();
+  work_.Signal();
 }
 
 void Controls::Request(Setting setting) {
@@ -26,7 +26,7 @@ void Controls::Request(Setting setting) {
   if (setting == wanted_ && !setting.frozen) return;
   wanted_ = setting;
   state_.frozen = state_.frozen && setting.frozen;
-  work_.Ring();
+  work_.Signal();
 }
 
 Controls::State Controls::state() {
@@ -35,9 +35,9 @@ Controls::State Controls::state() {
 }
 
 void Controls::AwaitThaw() {
-  const absl::Time deadline = Now() + absl::Seconds(1);
+  const absl::Time deadline = MonotonicNow() + absl::Seconds(1);
   std::unique_lock lock(mutex_);
-  while (may_be_frozen_ && Now() < deadline) {
+  while (may_be_frozen_ && MonotonicNow() < deadline) {
     lock.unlock();
     settled_.WaitUntil(deadline);
     lock.lock();
@@ -74,10 +74,10 @@ void Controls::Run() {
     may_be_frozen_ = wanted.frozen || thaw_failed;
     state.frozen = wanted.frozen && wanted_.frozen && !rescan_ && outcome.groups > 0 &&
                    !outcome.freeze_refused;
-    if (std::exchange(state_, state) != state) changed_.Ring();
+    if (std::exchange(state_, state) != state) changed_.Signal();
     lock.unlock();
-    settled_.Ring();
-    work_.WaitUntil(thaw_failed ? Now() + absl::Milliseconds(50) : absl::InfiniteFuture());
+    settled_.Signal();
+    work_.WaitUntil(thaw_failed ? MonotonicNow() + absl::Milliseconds(50) : absl::InfiniteFuture());
   }
 }
 

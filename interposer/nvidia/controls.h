@@ -10,7 +10,7 @@
 #include <mutex>
 #include <string>
 
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 #include "interposer/nvidia/channels.h"
 
 namespace weir::nvidia {
@@ -28,8 +28,8 @@ class Controls {
     bool operator==(const State&) const = default;
   };
 
-  // Rings `changed` whenever state() changes. Never destroy it.
-  Controls(std::string device_id, Bell& changed);
+  // Signals `changed` whenever state() changes. Never destroy it.
+  Controls(std::string device_id, Wakeup& changed);
 
   // A context has been made: brings its channels under control.
   void Rescan();
@@ -44,9 +44,9 @@ class Controls {
   void Run();
 
   const std::string device_id_;
-  Bell& changed_;
-  Bell work_;
-  Bell settled_;
+  Wakeup& changed_;
+  Wakeup work_;
+  Wakeup settled_;
 
   std::mutex mutex_;
   bool running_ = false;

@@ -9,7 +9,7 @@
 #include <cstdarg>
 #include <mutex>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/lookup.h"
 #include "interposer/nvidia/channels.h"
 

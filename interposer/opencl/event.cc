@@ -3,7 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/opencl/driver.h"
 
 namespace weir::opencl {

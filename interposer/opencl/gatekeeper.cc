@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "interposer/base/clock.h"
-#include "interposer/base/process.h"
+#include "base/clock.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/hook.h"
 #include "interposer/opencl/driver.h"
 #include "interposer/opencl/releases.h"
@@ -99,7 +99,7 @@ Run* Gatekeeper::TryAdmit(const QueueRef& queue, Needs& needs) {
     if (shadow.NeedsGate(pace, needs)) return nullptr;
   }
   const int64_t backlog = shadow.backlog();
-  return Record(queue, shadow.Add(pace, std::move(needs), Now()), backlog);
+  return Record(queue, shadow.Add(pace, std::move(needs), MonotonicNow()), backlog);
 }
 
 Gatekeeper::Site Gatekeeper::SiteOfGate(const Queue& queue) {
@@ -113,8 +113,8 @@ Run* Gatekeeper::Admit(const QueueRef& queue, Needs needs, std::optional<Gate> g
   Chores chores;
   std::unique_lock lock(mutex_);
   const int64_t backlog = shadow.backlog();
-  Run& run = gate ? shadow.AddBehind(std::move(*gate), site.calls, std::move(needs), Now())
-                  : shadow.Add(PaceOf(queue->device), std::move(needs), Now());
+  Run& run = gate ? shadow.AddBehind(std::move(*gate), site.calls, std::move(needs), MonotonicNow())
+                  : shadow.Add(PaceOf(queue->device), std::move(needs), MonotonicNow());
   Record(queue, run, backlog);
   // This call entered its hook before the process began to exit.
   while (quit_ && shadow.has_closed()) shadow.OpenNext(chores);
@@ -132,11 +132,11 @@ Run* Gatekeeper::Record(const QueueRef& queue, Run& run, int64_t backlog_before)
   device.progress_.pending = true;
   if (queue->shadow.has_closed()) {
     // The real call may block until the gate opens.
-    const absl::Time now = Now();
+    const absl::Time now = MonotonicNow();
     WakeBy(now + Attend(queue, now));
   } else {
     device.progress_.running = device.has_open_ = true;
-    if (!run.needs.events.empty()) WakeBy(Now() + kLazyPoll);
+    if (!run.needs.events.empty()) WakeBy(MonotonicNow() + kLazyPoll);
   }
   device.tenant_.Submitting();
   return &run;
@@ -159,7 +159,7 @@ void Gatekeeper::Returned(const QueueRef& queue, Run& run, const EventRef& event
     }
   }
   queue->shadow.Returned(run, event, chores);
-  const absl::Time now = Now();
+  const absl::Time now = MonotonicNow();
   WakeBy(now + Attend(queue, now));
 }
 
@@ -180,8 +180,8 @@ void Gatekeeper::Refresh() {
 
 void Gatekeeper::Settle() {
   Refresh();
-  const absl::Time deadline = Now() + kLongestSettle;
-  while (!any_active_.load() && (waiters_.busy() || sweeping_.load() > 0) && Now() < deadline) {
+  const absl::Time deadline = MonotonicNow() + kLongestSettle;
+  while (!any_active_.load() && (waiters_.busy() || sweeping_.load() > 0) && MonotonicNow() < deadline) {
     absl::SleepFor(kEagerPoll);
   }
 }
@@ -205,7 +205,7 @@ void Gatekeeper::AwaitReleases() {
 void Gatekeeper::WakeBy(absl::Time time) {
   if (time >= wake_at_) return;
   wake_at_ = time;
-  bell_.Ring();
+  wakeup_.Signal();
 }
 
 // Gives the queue a waiter if it should have one. Returns how soon it needs a sweep all the same.
@@ -258,7 +258,7 @@ void Gatekeeper::Sweep(Sweeper sweeper) {
 }
 
 void Gatekeeper::Advance(Sweeper sweeper, Chores& chores, std::vector<QueueRef>& drained) {
-  const absl::Time now = Now();
+  const absl::Time now = MonotonicNow();
   absl::Duration next = absl::InfiniteDuration();
   for (Device* device : devices_) {
     const Pace pace = PaceOf(*device);
@@ -302,12 +302,12 @@ void Gatekeeper::Serve() {
   std::unique_lock lock(mutex_);
   while (!quit_) {
     const absl::Time wake_at = wake_at_;
-    const absl::Time now = Now();
+    const absl::Time now = MonotonicNow();
     if (now < wake_at) {
       lock.unlock();
-      bell_.WaitUntil(wake_at);
+      wakeup_.WaitUntil(wake_at);
     } else {
-      // Staying up for one more sweep spares a busy program from ringing the bell for each burst.
+      // Staying up for one more sweep spares a busy program from waking it for each burst.
       wake_at_ = std::exchange(submitted_, false) ? now + kLazyPoll : absl::InfiniteFuture();
       ++sweeping_;
       lock.unlock();
@@ -343,8 +343,8 @@ void Gatekeeper::Quit(absl::Duration longest) {
 
   // A driver can crash if it shuts down under a thread that is inside it, or under work that
   // natively would have ended long ago.
-  const absl::Time start = Now();
-  for (absl::Time now = start; now < start + longest; now = Now()) {
+  const absl::Time start = MonotonicNow();
+  for (absl::Time now = start; now < start + longest; now = MonotonicNow()) {
     bool running = false;
     bool compiling = false;
     if (!chores.to_open.empty()) {

@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 #include "interposer/opencl/shadow_queue.h"
 #include "interposer/opencl/waiters.h"
 #include "interposer/tenant/backend.h"
@@ -140,7 +140,7 @@ class Gatekeeper {
   absl::Duration Attend(const QueueRef& queue, absl::Time now);
   void WakeBy(absl::Time time);
 
-  Bell bell_;
+  Wakeup wakeup_;
   std::atomic<bool> any_active_{false};
   // Sweeps under way on weir's threads.
   std::atomic<int> sweeping_{0};

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "interposer/base/clock.h"
+#include "base/clock.h"
 
 namespace weir::opencl {
 namespace {
@@ -30,7 +30,7 @@ bool ChargePatiently(MemoryBudget& budget, size_t bytes) {
   if (budget.Charge(bytes)) return true;
   if (in_callback || bytes > budget.limit()) return false;
   Gatekeeper::Get().AwaitReleases();
-  for (const absl::Time deadline = Now() + kLateRefund; Now() < deadline;) {
+  for (const absl::Time deadline = MonotonicNow() + kLateRefund; MonotonicNow() < deadline;) {
     Gatekeeper::Get().Refresh();
     if (budget.Charge(bytes)) return true;
     absl::SleepFor(absl::Milliseconds(1));

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/opencl/driver.h"
 #include "interposer/opencl/identity.h"
 

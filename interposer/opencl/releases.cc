@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/hook.h"
 #include "interposer/opencl/event.h"
 
@@ -26,7 +26,7 @@ void Releases::GateOpened(uint64_t serial) {
   const std::lock_guard lock(mutex_);
   closed_.erase(serial);
   any_gate_closed_.store(!closed_.empty());
-  if (FrontIsDue()) bell_.Ring();
+  if (FrontIsDue()) wakeup_.Signal();
 }
 
 bool Releases::Defer(const void* object, size_t bytes, std::function<void()> release) {
@@ -36,7 +36,7 @@ bool Releases::Defer(const void* object, size_t bytes, std::function<void()> rel
   deferred_.push_back({++last_number_, last_gate_, object, bytes, std::move(release)});
   any_deferred_.store(true);
   bytes_ += bytes;
-  if (FrontIsDue()) bell_.Ring();
+  if (FrontIsDue()) wakeup_.Signal();
   return bytes > 0 && bytes_ > kMostBytes;
 }
 
@@ -76,7 +76,7 @@ void Releases::Serve() {
   const InsideHook inside;
   while (true) {
     MakeDue();
-    bell_.WaitUntil(absl::InfiniteFuture());
+    wakeup_.WaitUntil(absl::InfiniteFuture());
   }
 }
 

@@ -16,7 +16,7 @@
 #include <mutex>
 #include <set>
 
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 
 namespace weir::opencl {
 
@@ -55,7 +55,7 @@ class Releases {
   std::atomic<bool> any_gate_closed_{false};
   std::atomic<bool> any_deferred_{false};
   std::atomic<bool> started_{false};
-  Bell bell_;
+  Wakeup wakeup_;
 
   std::mutex mutex_;
   uint64_t last_gate_ = 0;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/hook.h"
 #include "interposer/opencl/driver.h"
 
@@ -19,7 +19,7 @@ bool Waiters::Wait(const EventRef& event, std::function<void(int)> then) {
     thread.taken = true;
     ++busy_;
     thread.job.store(new Job{event, std::move(then)});
-    thread.bell.Ring();
+    thread.wakeup.Signal();
     return true;
   }
   return false;
@@ -31,7 +31,7 @@ void Waiters::Serve(int waiter) {
   while (true) {
     std::unique_ptr<Job> job(thread.job.exchange(nullptr));
     if (job == nullptr) {
-      thread.bell.WaitUntil(absl::InfiniteFuture());
+      thread.wakeup.WaitUntil(absl::InfiniteFuture());
       continue;
     }
     if (!Inert()) Driver().clWaitForEvents(1, &job->event->handle);

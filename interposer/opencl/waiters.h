@@ -5,7 +5,7 @@
 #include <atomic>
 #include <functional>
 
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 #include "interposer/opencl/event.h"
 
 namespace weir::opencl {
@@ -34,7 +34,7 @@ class Waiters {
     bool started = false;
     bool taken = false;
     std::atomic<Job*> job{nullptr};
-    Bell bell;
+    Wakeup wakeup;
   };
 
   void Serve(int waiter);

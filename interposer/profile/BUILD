@@ -64,7 +64,7 @@ weir_library(
     copts = _COPTS,
     deps = [
         ":ring",
-        "//interposer/base",
+        "//interposer/hook:guest",
     ],
 )
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <thread>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/profile/harvester.h"
 
 namespace weir::profile::cuda {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/profile/recorder.h"
 
 namespace weir::profile {

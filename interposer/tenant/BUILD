@@ -40,7 +40,7 @@ weir_library(
     ],
     deps = [
         ":activity",
-        "//interposer/base",
+        "//interposer/hook:guest",
         "//interposer/hook",
         "//interposer/link:abi",
         "//interposer/nvidia",

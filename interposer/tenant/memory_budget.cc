@@ -6,7 +6,7 @@
 
 namespace weir {
 
-MemoryBudget::MemoryBudget(Bell& changed) : bell_(changed), limit_(LimitAtStart()) {}
+MemoryBudget::MemoryBudget(Wakeup& changed) : wakeup_(changed), limit_(LimitAtStart()) {}
 
 uint64_t MemoryBudget::LimitAtStart() {
   const char* digits = std::getenv("WEIR_MEMORY_BYTES");
@@ -40,7 +40,7 @@ uint64_t MemoryBudget::Take() {
 }
 
 void MemoryBudget::Changed() {
-  if (!changed_.exchange(true)) bell_.Ring();
+  if (!changed_.exchange(true)) wakeup_.Signal();
 }
 
 }  // namespace weir

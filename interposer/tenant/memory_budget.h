@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 
 namespace weir {
 
@@ -13,8 +13,8 @@ namespace weir {
 // The limit outlasts the daemon: a program that has sized itself should not see the device change.
 class MemoryBudget {
  public:
-  // Rings `changed` when used() has changed since the last call of Take.
-  explicit MemoryBudget(Bell& changed);
+  // Signals `changed` when used() has changed since the last call of Take.
+  explicit MemoryBudget(Wakeup& changed);
 
   // What `weir run` learned of the limit, for a process that asks before it has joined. Zero: none.
   static uint64_t LimitAtStart();
@@ -36,7 +36,7 @@ class MemoryBudget {
  private:
   void Changed();
 
-  Bell& bell_;
+  Wakeup& wakeup_;
   std::atomic<uint64_t> limit_;
   std::atomic<uint64_t> used_{0};
   std::atomic<bool> settled_{false};

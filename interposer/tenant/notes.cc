@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 #include "interposer/tenant/settings.h"
 
 namespace weir {
@@ -39,14 +39,14 @@ void Notes::AddUnknownCall(std::string_view name) {
   auto& calls = snapshot_.unknown_calls;
   if (calls.size() == kMostUnknownCalls || std::ranges::count(calls, name) > 0) return;
   calls.emplace_back(name);
-  bell_.Ring();
+  wakeup_.Signal();
 }
 
 bool Notes::SetTerm(std::string_view name, std::string_view value) {
   if (!IsTerm(name) || value.size() > kLongestValue) return false;
   const std::lock_guard lock(mutex_);
   snapshot_.terms[std::string(name)] = value;
-  bell_.Ring();
+  wakeup_.Signal();
   return true;
 }
 
@@ -72,7 +72,7 @@ void Notes::ChooseRequest() {
   const uint64_t before = snapshot_.request;
   std::tie(snapshot_.due, snapshot_.request) =
       by_due_.empty() ? std::pair(absl::InfiniteFuture(), uint64_t{0}) : *by_due_.begin();
-  if (snapshot_.request != before) bell_.Ring();
+  if (snapshot_.request != before) wakeup_.Signal();
 }
 
 Notes::Snapshot Notes::Read() {

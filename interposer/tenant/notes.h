@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 
 namespace weir {
 
@@ -32,7 +32,7 @@ class Notes {
   static Notes& Get();
 
   // The reporter sleeps on it.
-  Bell& bell() { return bell_; }
+  Wakeup& wakeup() { return wakeup_; }
 
   void AddUnknownCall(std::string_view name);
   bool SetTerm(std::string_view name, std::string_view value);
@@ -44,7 +44,7 @@ class Notes {
  private:
   void ChooseRequest();
 
-  Bell bell_;
+  Wakeup wakeup_;
   std::mutex mutex_;
   Snapshot snapshot_;
   uint64_t requests_begun_ = 0;

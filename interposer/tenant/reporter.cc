@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "interposer/base/clock.h"
-#include "interposer/base/process.h"
+#include "base/clock.h"
+#include "interposer/hook/guest.h"
 #include "interposer/hook/lookup.h"
 #include "interposer/tenant/notes.h"
 #include "interposer/tenant/settings.h"
@@ -62,7 +62,7 @@ Tenant& Reporter::Join(const std::string& device_id, const std::string& device_n
   tenants_.push_back(tenant);
   by_device_[device_id] = tenant;
   if (!running_) tenant->FailOpen();
-  Notes::Get().bell().Ring();
+  Notes::Get().wakeup().Signal();
   return *tenant;
 }
 
@@ -76,8 +76,8 @@ void Reporter::Run(link::Attend attend) {
     }
     const Notes::Snapshot notes = Notes::Get().Read();
     absl::Time next = absl::InfiniteFuture();
-    for (Tenant* tenant : tenants) next = std::min(next, tenant->Tick(Now(), attend, notes));
-    Notes::Get().bell().WaitUntil(next);
+    for (Tenant* tenant : tenants) next = std::min(next, tenant->Tick(MonotonicNow(), attend, notes));
+    Notes::Get().wakeup().WaitUntil(next);
   }
 }
 

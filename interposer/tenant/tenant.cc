@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "interposer/base/clock.h"
+#include "base/clock.h"
 #include "interposer/tenant/reporter.h"
 
 namespace weir {
@@ -29,13 +29,13 @@ Tenant& Tenant::Join(const std::string& device_id, const std::string& device_nam
 void Tenant::NoteUnknownCall(std::string_view name) { Notes::Get().AddUnknownCall(name); }
 
 Tenant::Tenant(const link::Hello& hello)
-    : bell_(Notes::Get().bell()),
-      controls_(hello.device_id, bell_),
-      memory_(bell_),
+    : wakeup_(Notes::Get().wakeup()),
+      controls_(hello.device_id, wakeup_),
+      memory_(wakeup_),
       batch_us_(kDefaultBatchUs),
       session_(hello, *this),
       grant_{.hold = true},
-      lease_end_(Now() + kFirstAnswer) {}
+      lease_end_(MonotonicNow() + kFirstAnswer) {}
 
 void Tenant::Add(Backend* backend) {
   const std::lock_guard lock(mutex_);
@@ -46,18 +46,18 @@ void Tenant::Add(Backend* backend) {
 void Tenant::Note(std::string_view note) {
   const std::lock_guard lock(mutex_);
   note_ = note;
-  bell_.Ring();
+  wakeup_.Signal();
 }
 
 void Tenant::Resume() {
   if (!listening_.exchange(false)) return;
-  resumed_ns_.store(absl::ToUnixNanos(Now()));
-  bell_.Ring();
+  resumed_ns_.store(absl::ToUnixNanos(MonotonicNow()));
+  wakeup_.Signal();
 }
 
 void Tenant::Progressed() {
-  progressed_ns_.store(absl::ToUnixNanos(Now()));
-  if (urgent()) bell_.Ring();
+  progressed_ns_.store(absl::ToUnixNanos(MonotonicNow()));
+  if (urgent()) wakeup_.Signal();
 }
 
 void Tenant::OnGrant(const link::Grant& grant) {
@@ -70,11 +70,11 @@ void Tenant::OnGrant(const link::Grant& grant) {
   const bool must_confirm = grant.confirm && grant.serial != grant_.serial;
   memory_.SetLimit(grant.memory_bytes);
   Apply(grant);
-  // An idle tenant's next command rings for it, and until then there is nothing to watch.
+  // An idle tenant's next command wakes it, and until then there is nothing to watch.
   const bool has_work = !listening_.load() || activity_.busy() || had_request_;
   if ((must_confirm && (has_work || !grant.confirm_lazily)) || grant.prompt != was_prompt ||
       (has_work && urgent() != was_urgent) || lease_end_ < lease_end) {
-    bell_.Ring();
+    wakeup_.Signal();
   }
 }
 
@@ -82,7 +82,7 @@ void Tenant::OnLost() {
   const std::lock_guard lock(mutex_);
   lost_ = true;
   Forget();
-  bell_.Ring();
+  wakeup_.Signal();
 }
 
 void Tenant::FailOpen() {
@@ -115,14 +115,14 @@ void Tenant::Apply(const link::Grant& grant) {
   controls_.Request({.slice_us = grant.slice_us, .frozen = grant.hold && grant.freeze});
   urgent_.store(grant.hold ? grant.confirm && quiet_ != grant.serial : grant.prompt);
   lease_end_ =
-      grant.lease_ms != 0 ? Now() + absl::Milliseconds(grant.lease_ms) : absl::InfiniteFuture();
+      grant.lease_ms != 0 ? MonotonicNow() + absl::Milliseconds(grant.lease_ms) : absl::InfiniteFuture();
   lease_overdue_ = false;
   grant_ = grant;
   memory_.Settle();
 }
 
 link::Report Tenant::Observe(absl::Time now, bool finished) {
-  // Listen before looking, so that a command is either seen here or rings the bell.
+  // Listen before looking, so that a command is either seen here or wakes the reporter.
   listening_.store(true);
   Progress all;
   for (Backend* backend : backends_) {

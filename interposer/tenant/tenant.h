@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 #include "interposer/link/abi.h"
 #include "interposer/nvidia/controls.h"
 #include "interposer/tenant/activity.h"
@@ -78,7 +78,7 @@ class Tenant final : public link::Listener {
   void Apply(const link::Grant& grant);
   link::Report Observe(absl::Time now, bool finished);
 
-  Bell& bell_;
+  Wakeup& wakeup_;
   nvidia::Controls controls_;
   MemoryBudget memory_;
 

@@ -1,4 +1,4 @@
-#include "interposer/base/bell.h"
+#include "base/wakeup.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -6,11 +6,11 @@
 
 namespace weir {
 
-void Bell::Ring() {
-  if (state_.exchange(kRung) == kAwaited) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+void Wakeup::Signal() {
+  if (state_.exchange(kSignalled) == kAwaited) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
 }
 
-void Bell::WaitUntil(absl::Time deadline) {
+void Wakeup::WaitUntil(absl::Time deadline) {
   int quiet = kQuiet;
   if (state_.compare_exchange_strong(quiet, kAwaited)) {
     const timespec until = absl::ToTimespec(deadline - absl::UnixEpoch());

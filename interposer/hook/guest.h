@@ -3,8 +3,8 @@
 // Nothing in the interposer has a constructor that runs at load, or a destructor that runs at exit:
 // the host may use the device from its own constructors and exit handlers.
 
-#ifndef WEIR_INTERPOSER_BASE_PROCESS_H_
-#define WEIR_INTERPOSER_BASE_PROCESS_H_
+#ifndef WEIR_INTERPOSER_HOOK_GUEST_H_
+#define WEIR_INTERPOSER_HOOK_GUEST_H_
 
 #include <atomic>
 #include <functional>
@@ -41,4 +41,4 @@ T& Single() {
 
 }  // namespace weir
 
-#endif  // WEIR_INTERPOSER_BASE_PROCESS_H_
+#endif  // WEIR_INTERPOSER_HOOK_GUEST_H_

@@ -1,4 +1,4 @@
-#include "interposer/base/process.h"
+#include "interposer/hook/guest.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
