@@ -11,9 +11,13 @@ weir_library(
 
 weir_library(
     name = "hook",
-    srcs = ["lookup.cc"],
+    srcs = [
+        "library.cc",
+        "lookup.cc",
+    ],
     hdrs = [
         "hook.h",
+        "library.h",
         "lookup.h",
     ],
     deps = [":guest"],

@@ -4,37 +4,31 @@
 // to the caller.
 
 #include <dlfcn.h>
-#include <link.h>
+
+#include <optional>
 
 #include "interposer/hook/guest.h"
+#include "interposer/hook/library.h"
 #include "interposer/hook/lookup.h"
 #include "interposer/hook/variables.h"
 
 namespace weir {
 namespace {
 
-const link_map* LibraryAt(const void* address) {
-  dl_find_object library{};
-  return _dl_find_object(const_cast<void*>(address), &library) == 0 ? library.dlfo_link_map
-                                                                    : nullptr;
-}
-
 bool LoadedBefore(const void* first, const void* second) {
-  const link_map* wanted = LibraryAt(second);
-  for (const link_map* library = LibraryAt(first); library != nullptr; library = library->l_next) {
-    if (library->l_next == wanted) return wanted != nullptr;
-  }
-  return false;
+  const std::optional<Library> earlier = Library::At(first);
+  const std::optional<Library> later = Library::At(second);
+  return earlier && later && earlier->position() < later->position();
 }
 
 // Whether the caller's library has a `name` of its own: it is then a wrapper that is looking for
 // the function that it wraps, and calls are captured on their way into it or out of it.
 bool Defines(const void* caller, const char* name) {
-  const link_map* library = LibraryAt(caller);
-  if (library == nullptr) return false;
-  const void* found =
-      library->l_prev == nullptr ? RealDlsym()(RTLD_DEFAULT, name) : FindBeside(caller, name);
-  return found != nullptr && LibraryAt(found) == library;
+  const std::optional<Library> library = Library::At(caller);
+  if (!library) return false;
+  const std::optional<Library> definer = Library::At(
+      library->is_executable() ? RealDlsym()(RTLD_DEFAULT, name) : FindBeside(caller, name));
+  return definer && definer->position() == library->position();
 }
 
 // What dlsym(handle, name) gives `caller` in a process without weir.
@@ -68,7 +62,7 @@ void* FindNothing(void*, const char* name) {
 
 WEIR_RUNS_EARLY Dlsym Route(void* handle, const char* name, const void* caller) {
   if (!LooksLikeDriverName(name)) return RealDlsym();
-  if (const link_map* library = LibraryAt(caller)) ReturnVariables(*library);
+  if (const std::optional<Library> library = Library::At(caller)) ReturnVariables(*library);
   if (FindExport(name) == nullptr) return RealDlsym();
   if (handle == RTLD_NEXT && Defines(caller, name)) {
     const bool finds_only_weir = LoadedBefore(caller, reinterpret_cast<void*>(&FindAndWrap)) &&

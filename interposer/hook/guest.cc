@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -40,6 +42,8 @@ process::Mode process::SettleMode() {
 }
 
 void BecomeInert() { process::mode.store(process::Mode::kInert); }
+
+pid_t ThreadId() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 bool StartThread(const char* name, std::function<void()> body) {
   sigset_t all;

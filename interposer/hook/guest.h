@@ -6,6 +6,8 @@
 #ifndef WEIR_INTERPOSER_HOOK_GUEST_H_
 #define WEIR_INTERPOSER_HOOK_GUEST_H_
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <functional>
 
@@ -31,6 +33,9 @@ void BecomeInert();
 
 // Starts a detached thread that takes none of the host's signals. False if it cannot.
 bool StartThread(const char* name, std::function<void()> body);
+
+// The kernel's id of this thread. glibc has gettid only since 2.30.
+pid_t ThreadId();
 
 // The one T of the process, made on first use and never destroyed.
 template <class T>

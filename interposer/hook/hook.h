@@ -148,12 +148,14 @@ class Hook<Row, Result (*)(Args...)> {
   WEIR_EXPORT_AS(symbol, ".globl", #symbol, &::weir::Hook<row_##symbol>::Linked, \
                  &::weir::Hook<row_##symbol>::Wrap)
 
-// The symbol is a jump, because C++ cannot define a function from its type alone.
+// The symbol is a jump, because C++ cannot define a function from its type alone. Its relocation
+// keeps the linker from discarding the entry, which nothing else names.
 #define WEIR_EXPORT_AS(symbol, binding, name, linked, wrap)                                        \
   [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) = linked; \
+  [[gnu::used, gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol asm( \
+      "weir_export_" #symbol){name, wrap};                                                         \
   asm(".pushsection .text\n" binding " " #symbol "\n.type " #symbol ", @function\n" #symbol        \
-      ":\nendbr64\njmp *weir_linked_" #symbol "(%rip)\n.popsection");                              \
-  [[gnu::used, gnu::retain,                                                                        \
-    gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol{name, wrap};
+      ":\n.reloc ., R_X86_64_NONE, weir_export_" #symbol "\nendbr64\njmp *weir_linked_" #symbol    \
+      "(%rip)\n.popsection");
 
 #endif  // WEIR_INTERPOSER_HOOK_HOOK_H_

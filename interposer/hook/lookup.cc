@@ -57,7 +57,8 @@ WEIR_RUNS_EARLY Dlsym RealDlsym() {
   static void* real = nullptr;
   void* found = __atomic_load_n(&real, __ATOMIC_RELAXED);
   if (found == nullptr) {
-    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    // Every glibc has this version: in libdl before 2.34, and in libc since.
+    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
     __atomic_store_n(&real, found, __ATOMIC_RELAXED);
   }
   return reinterpret_cast<Dlsym>(found);

@@ -1,7 +1,7 @@
 #ifndef WEIR_INTERPOSER_HOOK_VARIABLES_H_
 #define WEIR_INTERPOSER_HOOK_VARIABLES_H_
 
-#include <link.h>
+#include "interposer/hook/library.h"
 
 namespace weir {
 
@@ -9,7 +9,7 @@ namespace weir {
 // does. The loader binds those names to weir's exported functions, so the library would write into
 // weir's code. This binds them back to the library's variables. Call it before the library's first
 // look-up of a driver function returns.
-void ReturnVariables(const link_map& library);
+void ReturnVariables(const Library& library);
 
 }  // namespace weir
 

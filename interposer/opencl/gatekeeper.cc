@@ -325,7 +325,7 @@ void Gatekeeper::QuitAheadOfExitHandlers() {
       if (!Inert()) Get().Quit(kLongestCompile);
     }
   };
-  if (gettid() == getpid()) {
+  if (ThreadId() == getpid()) {
     static thread_local const Lookout lookout;
   }
 }

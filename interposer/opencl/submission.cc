@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "interposer/opencl/driver.h"
@@ -69,7 +70,7 @@ Run* Admit(const QueueRef& queue, Needs needs) {
 
 Submission::Submission(std::span<const QueueRef> queues, const Command& command)
     : queues_(queues), command_(command), turn_(queues.front()->turn, std::try_to_lock) {
-  if (!turn_) turn_.try_lock_until(std::chrono::system_clock::now() + kLongestTurn);
+  if (!turn_) std::ignore = turn_.try_lock_until(std::chrono::system_clock::now() + kLongestTurn);
   if (command.kind == Kind::kBarrier) placing_ = std::unique_lock(queues.front()->placing);
   for (const QueueRef& queue : queues) {
     Needs needs = NeedsOf(*queue, command);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "interposer/hook/guest.h"
 #include "interposer/profile/recorder.h"
 
 namespace weir::profile {
@@ -49,7 +50,7 @@ void Log(const LoggedCall& call) {
   }
   if (call.product) absl::StrAppend(&line, separator, Format(*call.product, /*query=*/false));
   ring().Write(
-      Call{.pid = getpid(), .thread = gettid(), .host_ns = static_cast<uint64_t>(took.count())},
+      Call{.pid = getpid(), .thread = ThreadId(), .host_ns = static_cast<uint64_t>(took.count())},
       line);
 }
 

@@ -41,7 +41,7 @@ void Harvester::Add(const Lane& lane, uint64_t ticket, std::unique_ptr<Measureme
   struct Lookout {
     ~Lookout() { Get().Exit(); }
   };
-  if (gettid() == getpid()) {
+  if (ThreadId() == getpid()) {
     static thread_local const Lookout lookout;
   }
 }

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
+#include "interposer/hook/guest.h"
 
 namespace weir::profile {
 namespace {
@@ -84,7 +85,7 @@ std::optional<uint64_t> Report(Launch launch, const std::optional<std::string>& 
   launch.ticket = ring().TakeTicket();
   if (launch.ticket >= ring().settings().limit) return std::nullopt;
   launch.pid = getpid();
-  launch.thread = gettid();
+  launch.thread = ThreadId();
   ring().Write(launch, *name);
   return launch.ticket;
 }

@@ -57,7 +57,7 @@ class OwnCalls {
   OwnCalls& operator=(const OwnCalls&) = delete;
   ~OwnCalls() { now_ = before_; }
 
-  static bool MonotonicNow() { return now_; }
+  static bool Now() { return now_; }
 
  private:
   static inline constinit thread_local bool now_ = false;

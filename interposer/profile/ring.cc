@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
@@ -18,6 +19,18 @@ constexpr useconds_t kWaitForRoom = 500;
 Ring* Map(int file) {
   void* memory = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   return memory != MAP_FAILED ? static_cast<Ring*>(memory) : nullptr;
+}
+
+// glibc 2.17 has neither memfd_create nor its number, and Linux has the call only since 3.17.
+int CreateUnnamedFile() {
+  constexpr long kMemfdCreate = 319;
+  constexpr unsigned kCloseOnExec = 1;
+  const int file = static_cast<int>(syscall(kMemfdCreate, "weir-profile", kCloseOnExec));
+  if (file >= 0 || errno != ENOSYS) return file;
+  char name[] = "/dev/shm/weir-profile-XXXXXX";
+  const int named = mkostemp(name, O_CLOEXEC);
+  if (named >= 0) unlink(name);
+  return named;
 }
 
 void MakeRobust(pthread_mutex_t& mutex) {
@@ -33,7 +46,7 @@ void MakeRobust(pthread_mutex_t& mutex) {
 
 // The file has no name, so nothing is left behind however the reader ends.
 Ring* Ring::Create(const Settings& settings, std::string& path) {
-  const int file = memfd_create("weir-profile", MFD_CLOEXEC);
+  const int file = CreateUnnamedFile();
   Ring* ring = file >= 0 && ftruncate(file, sizeof(Ring)) == 0 ? Map(file) : nullptr;
   if (ring == nullptr) return nullptr;
   ring->magic_ = kMagic;
