@@ -10,6 +10,7 @@ out=$(readlink -f "$1")
 cd "$(dirname "$(readlink -f "$0")")/.."
 # shellcheck source=tools/setup.sh
 source tools/setup.sh
+setup_build
 
 release=$(dist/bin/weir --version)
 release=${release#weir }
@@ -18,28 +19,18 @@ export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/n
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# The libraries that are linked in statically ask that their notices go with the binaries.
-notices() {
-  echo "weir's programs and libraries contain code from the Debian packages below."
-  local package
-  for package in "${build_packages[@]}"; do
-    [[ $package == *-dev && $package != @(dpkg|libgmock|libgtest|ocl-icd-opencl)-dev ]] || continue
-    printf '\n======== %s\n\n' "$(source_of "$package")"
-    cat "/usr/share/doc/$package/copyright" 2>/dev/null ||
-      echo "This machine keeps no documentation: see that package's debian/copyright."
-  done
-}
-
 # make_tree FOLDER: dist/, with what both packages add to it.
 make_tree() {
   local tree=$1
   cp -r dist "$tree"
   chmod a-x "$tree"/lib/weir/*.so
-  /usr/bin/python3 -B -m deploy.manual dist/bin/weir "$tree/share"
+  "$WEIR_TOOLCHAIN/bin/python" -B -m deploy.manual dist/bin/weir "$tree/share"
   gzip -9n "$tree"/share/man/man1/*
   install -D -m 644 -t "$tree/share/doc/weir" docs/*.md
   install -D -m 644 -t "$tree/share/weir/kubernetes" deploy/kubernetes/*
-  notices >"$tree/share/doc/weir/copyright"
+  # The libraries that are linked in statically ask that their notices go with the binaries.
+  cat - "$WEIR_LIBRARIES/NOTICES" <<<"weir's programs and libraries contain code from the Debian packages below." \
+    >"$tree/share/doc/weir/copyright"
 }
 
 make_tarball() {
@@ -51,7 +42,7 @@ make_tarball() {
 }
 
 make_deb() (
-  local tree=$1 root=$work/root binaries
+  local tree=$1 root=$work/root
   mkdir -p "$root" "$work/debian"
   mv "$tree" "$root/usr"
   mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
@@ -66,8 +57,6 @@ make_deb() (
   printf 'weir (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' "$version" "$release" \
     "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date -Rud "@$SOURCE_DATE_EPOCH")" >debian/changelog
   gzip -9n <debian/changelog >root/usr/share/doc/weir/changelog.Debian.gz
-  mapfile -t binaries < <(grep -lr --binary $'^\x7fELF' root/usr/bin root/usr/lib/weir)
-  quietly dpkg-shlibdeps "${binaries[@]}"
   (cd root && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
   quietly dpkg-gencontrol -Proot
   quietly dpkg-deb --root-owner-group -Zgzip -z6 --build root "$out"

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # tools/setup.sh sets `linters`
 # The linters and test runners behind `./dev test`, and their closing count. Sourced by ./dev.
 
 passed=0
@@ -24,17 +23,17 @@ on_starlark() { on_files BUILD WORKSPACE '*.bzl' '*.BUILD' -- "$@"; }
 type_check() {
   local sources
   mapfile -t sources < <(on_files '*.py' -- printf '%s\n' | grep -Ev '/(test_[^/]*|conftest)\.py$|/programs/')
-  "$linters/mypy" "${sources[@]}"
+  "$WEIR_LINT/bin/mypy" "${sources[@]}"
 }
 
-# The C++ rules are the native ones, which Bazel 4.2 and 7 both have.
-buildifier() { on_starlark "$linters/buildifier" -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-info,-native-cc-toolchain,-native-cc-toolchain-suite,-native-java-binary,-native-java-import,-native-java-library,-native-java-runtime,-native-java-toolchain "$@"; }
+# The C++ rules are the native ones, since rules_cc would have to be downloaded.
+buildifier() { on_starlark "$WEIR_LINT/bin/buildifier" -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-info,-native-cc-toolchain,-native-cc-toolchain-suite,-native-java-binary,-native-java-import,-native-java-library,-native-java-runtime,-native-java-toolchain "$@"; }
 
 format_sources() {
-  on_cpp clang-format-19 -i
-  "$linters/ruff" check --quiet --select I --fix .
-  "$linters/ruff" format --quiet .
-  [[ ! -x $linters/buildifier ]] || buildifier -mode=fix
+  on_cpp "$WEIR_LINT/bin/clang-format" -i
+  "$WEIR_LINT/bin/ruff" check --quiet --select I --fix .
+  "$WEIR_LINT/bin/ruff" format --quiet .
+  buildifier -mode=fix
 }
 
 check() {
@@ -45,16 +44,11 @@ check() {
 }
 
 check_lint() {
-  check clang-format on_cpp clang-format-19 --dry-run --Werror
-  if [[ -x $linters/buildifier ]]; then
-    check buildifier buildifier -mode=check -lint=warn
-  else
-    say "skipping buildifier: Debian has none, and no conda client is on PATH"
-    skipped=$((skipped + 1))
-  fi
-  check shellcheck on_files '*.sh' dev run weir-bench -- shellcheck -x
-  check "ruff format" "$linters/ruff" format --check --quiet .
-  check ruff "$linters/ruff" check --quiet .
+  check clang-format on_cpp "$WEIR_LINT/bin/clang-format" --dry-run --Werror
+  check buildifier buildifier -mode=check -lint=warn
+  check shellcheck on_files '*.sh' dev run weir-bench -- "$WEIR_LINT/bin/shellcheck" -x
+  check "ruff format" "$WEIR_LINT/bin/ruff" format --check --quiet .
+  check ruff "$WEIR_LINT/bin/ruff" check --quiet .
   check mypy type_check
   check clang-tidy run_bazel build --config=tidy --show_result=0 //...
 }
@@ -69,7 +63,7 @@ count_cases() {
       skipped) skipped=$((skipped + 1)) ;;
       *) failed+=("$case") ;;
     esac
-  done < <(/usr/bin/python3 tools/junit_cases.py "$@")
+  done < <(python3 tools/junit_cases.py "$@")
   ((status == 0 || ${#failed[@]} > before)) || failed+=("$name")
 }
 
@@ -85,7 +79,7 @@ check_all() {
   say "end-to-end tests"
   status=0
   rm -f build/e2e.xml
-  /usr/bin/python3 -m pytest -q --junitxml=build/e2e.xml || status=$?
+  python3 -m pytest -q --junitxml=build/e2e.xml || status=$?
   count_cases "end-to-end tests" "$status" build/e2e.xml
   summarize
 }

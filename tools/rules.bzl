@@ -5,8 +5,8 @@ _WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
 def weir_library(name, copts = [], **kwargs):
     native.cc_library(name = name, copts = _WARNINGS + copts, linkstatic = True, **kwargs)
 
-def weir_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _WARNINGS + copts, **kwargs)
+def weir_binary(name, copts = [], deps = [], **kwargs):
+    native.cc_binary(name = name, copts = _WARNINGS + copts, deps = deps + ["//third_party:glibc"], **kwargs)
 
 def weir_shared_library(name, exports = None, linkopts = [], deps = [], **kwargs):
     """A shared object that carries its dependencies, and exports only what `exports` lists.
@@ -30,7 +30,7 @@ def weir_test(name, deps = [], copts = [], size = "small", **kwargs):
         name = name,
         size = size,
         copts = _WARNINGS + ["-O0", "-U_FORTIFY_SOURCE"] + copts,
-        deps = deps + ["//third_party:gtest_main"],
+        deps = deps + ["//third_party:glibc", "//third_party:gtest_main"],
         **kwargs
     )
 
@@ -45,12 +45,13 @@ def weir_proto(name, src, service = False, deps = [], **kwargs):
       **kwargs: as for cc_library.
     """
     stem = src.replace(".proto", ".grpc.pb" if service else ".pb")
-    out = "--plugin=protoc-gen-grpc=/usr/bin/grpc_cpp_plugin --grpc_out" if service else "--cpp_out"
+    out = "--plugin=protoc-gen-grpc=$(location @protoc//:bin/grpc_cpp_plugin) --grpc_out" if service else "--cpp_out"
     native.genrule(
         name = name + "_sources",
         srcs = native.glob(["*.proto"]),
         outs = [stem + ".cc", stem + ".h"],
-        cmd = "/usr/bin/protoc -I. %s=$(GENDIR) $(location %s)" % (out, src),
+        cmd = "$(location @protoc//:bin/protoc) -I. %s=$(GENDIR) $(location %s)" % (out, src),
+        tools = ["@protoc//:bin/grpc_cpp_plugin", "@protoc//:bin/protoc"],
     )
     native.cc_library(
         name = name,

@@ -25,7 +25,7 @@ sanitize_with() {
   # looked for by the tests of flat memory: drivers keep much until the process ends.
   ASAN_OPTIONS="log_path=$tree/reports/report verify_asan_link_order=0 detect_leaks=0" \
     TSAN_OPTIONS="log_path=$tree/reports/report suppressions=$PWD/tools/tsan.supp exitcode=0" \
-    WEIR_BUILT=$tree /usr/bin/python3 -m pytest -q --junitxml="$tree/e2e.xml" \
+    WEIR_BUILT=$tree python3 -m pytest -q --junitxml="$tree/e2e.xml" \
     -k 'not flat and not third_party' "$@" || status=$?
   count_cases "end-to-end tests ($kind)" "$status" "$tree/e2e.xml"
   check "no reports ($kind)" is_empty "$tree/reports"

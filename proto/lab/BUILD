@@ -27,8 +27,12 @@ genrule(
         "policy_pb2.py",
         "policy_pb2_grpc.py",
     ],
-    cmd = "/usr/bin/protoc -Iproto/lab --python_out=$(RULEDIR) --grpc_out=$(RULEDIR) " +
-          "--plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin $<",
+    cmd = "$(location @protoc//:bin/protoc) -Iproto/lab --python_out=$(RULEDIR) --grpc_out=$(RULEDIR) " +
+          "--plugin=protoc-gen-grpc=$(location @protoc//:bin/grpc_python_plugin) $<",
+    tools = [
+        "@protoc//:bin/grpc_python_plugin",
+        "@protoc//:bin/protoc",
+    ],
 )
 
 filegroup(

@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 from tests.demo.support import processes_using, use_vendors
+from tests.opencl.drivers import pocl_library
 from tests.support.process import eventually
 
 
@@ -17,7 +16,7 @@ def scratch(bare_node, pocl_cache):
     folder = bare_node.folder / "tmp"
     folder.mkdir()
     bare_node.env |= {"TMPDIR": str(folder), "POCL_CACHE_DIR": str(pocl_cache)}
-    use_vendors(bare_node, pocl=Path("/etc/OpenCL/vendors/pocl.icd").read_text().strip())
+    use_vendors(bare_node, pocl=pocl_library())
     yield folder
 
     def strays():

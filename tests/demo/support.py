@@ -7,12 +7,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support import PROGRAMS, WEIR
+from tests.support import PROGRAMS, WEIR, libraries_from
 from tests.support.node import Node
 
 DIST = WEIR.parents[1]
-BROKEN_CUDA = {"LD_LIBRARY_PATH": str(PROGRAMS / "broken-cuda")}
-FAKE_CUDA = {"LD_LIBRARY_PATH": str(PROGRAMS / "fake-cuda"), "FAKE_CUDA_DEVICES": "1"}
+BROKEN_CUDA = libraries_from(PROGRAMS / "broken-cuda")
+FAKE_CUDA = libraries_from(PROGRAMS / "fake-cuda") | {"FAKE_CUDA_DEVICES": "1"}
 # PoCL then builds the kernel without its loop.
 MISCOMPILED = {"POCL_EXTRA_BUILD_FLAGS": "-Dfor=if(0)for"}
 
@@ -28,11 +28,9 @@ def use_vendors(node: Node, **libraries: str) -> None:
 
 
 def use_nvidia_opencl(node: Node) -> None:
-    """Through the distribution's loader, which the CUDA toolkit's would shadow."""
+    """Through the ocl-icd loader, which the CUDA toolkit's would shadow."""
     use_vendors(node, nvidia="libnvidia-opencl.so.1")
-    (node.folder / "libOpenCL.so.1").symlink_to("/usr/lib/x86_64-linux-gnu/libOpenCL.so.1")
-    folders = (str(node.folder), node.env.get("LD_LIBRARY_PATH"))
-    node.env["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    node.env |= libraries_from(PROGRAMS / "opencl/loader")
 
 
 def copy_tree(node: Node) -> Path:

@@ -27,7 +27,7 @@ def manifests():
 
 
 def test_the_spec_follows_the_published_schema(spec):
-    path = Path(os.environ["WEIR_CDI_SCHEMA"], "schema.json")
+    [path] = Path(os.environ["WEIR_DEBIAN"], "usr/share/gocode").rglob("schema/schema.json")
     schema = json.loads(path.read_text())
     # The schema describes edits only within a device. The specification allows the same outside.
     schema["properties"]["containerEdits"] = {"$ref": "defs.json#/definitions/containerEdits"}

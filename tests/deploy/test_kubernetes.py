@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import shutil
 import socket
 import subprocess
 
@@ -18,10 +17,6 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.fake_only,
     pytest.mark.timeout(1500),
-    pytest.mark.skipif(
-        not any(map(shutil.which, ["micromamba", "mamba", "conda"])),
-        reason="the API server comes from conda-forge",
-    ),
 ]
 
 MANIFESTS = ROOT / "deploy/kubernetes"

@@ -15,6 +15,8 @@ from tests.support.process import PATIENCE
 
 pytestmark = pytest.mark.fake_only
 
+TOOLS = os.environ.get("WEIR_TEST_TOOLS")
+
 
 @pytest.fixture(scope="module")
 def helps():
@@ -85,11 +87,11 @@ def shell(request, unpacked, tmp_path_factory):
         command = ["bash", "--norc", "--noprofile", "-i"]
         setup = f"""
             XDG_DATA_DIRS={unpacked}/usr/share:/usr/share
-            source /usr/share/bash-completion/bash_completion
+            source {TOOLS}/share/bash-completion/bash_completion
             bind -x '"\\C-t": echo "<<$READLINE_LINE>>"'
         """
     else:
-        command = ["zsh", "-f", "-i"]
+        command = [f"{TOOLS}/bin/zsh", "-f", "-i"]
         setup = f"""
             fpath=({unpacked}/usr/share/zsh/vendor-completions $fpath)
             autoload -U compinit; compinit -u -D

@@ -1,6 +1,7 @@
 """What the .deb and the tarball hold. test_systemd.py installs them."""
 
 import json
+import os
 import re
 import stat
 import tarfile
@@ -40,7 +41,7 @@ def test_the_control_files(packages, unpacked):
         "dpkg-deb", "-W", "--showformat=${Version}\n${Depends}", packages.deb
     ).splitlines()
     assert f"weir {version}" == output(WEIR, "--version").strip() + "-1"
-    assert re.findall(r"\blib[^,]*", depends) == ["libc6 (>= 2.35)"]
+    assert re.findall(r"\blib[^,]*", depends) == ["libc6 (>= 2.17)"]
     conffiles = (unpacked / "DEBIAN/conffiles").read_text().split()
     assert set(conffiles) == {f"/etc/{name}" for name in files(unpacked / "etc")}
     output("md5sum", "--check", "--quiet", "DEBIAN/md5sums", cwd=unpacked)
@@ -62,10 +63,13 @@ def test_the_unit_is_valid_and_hardened(tarball_tree, tmp_path, unpacked):
     output(tarball_tree / "install.sh", tmp_path)
     unit = tmp_path / "lib/systemd/system/weir.service"
     assert f"ExecStart={tmp_path}/bin/weir daemon" in unit.read_text()
-    verdict = output("sh", "-c", 'systemd-analyze verify --man=no "$0" 2>&1', unit)
+    env = os.environ | {"SYSTEMD_UNIT_PATH": f"{os.environ['WEIR_DEBIAN']}/lib/systemd/system"}
+    verdict = output("sh", "-c", 'systemd-analyze verify --man=no "$0" 2>&1', unit, env=env)
     assert "weir" not in verdict
     # The threshold is in tenths.
-    output("systemd-analyze", "security", "--offline=true", "--threshold=25", unpacked / UNIT)
+    output(
+        "systemd-analyze", "security", "--offline=true", "--threshold=25", unpacked / UNIT, env=env
+    )
 
 
 def test_the_installer_replaces_files_under_a_running_job(cuda, node, tarball_tree, tmp_path):  # noqa: F811

@@ -30,7 +30,7 @@ def installed(tmp_path_factory):
 def compiled(request, tmp_path_factory):
     program = tmp_path_factory.mktemp("c") / "hinting"
     flags = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT}/dist/include", "-x", request.param]
-    subprocess.run(["gcc", *flags, PROGRAMS / "hinting.c", "-o", program], check=True)
+    subprocess.run(["gcc", *flags, PROGRAMS / "hinting.c", "-o", program, "-ldl"], check=True)
     return program
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.cuda.support import BACKGROUND, FOREGROUND
-from tests.support import INTERPOSER, PROGRAMS
+from tests.support import GLIBC, INTERPOSER, PROGRAMS
 
 pytestmark = pytest.mark.fake_only
 
@@ -45,7 +45,7 @@ def traits(pid):
 def test_it_needs_only_the_c_library(library):
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", library)))
     assert "libc.so.6" in needed
-    assert needed <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
+    assert needed <= GLIBC
 
 
 def test_as_a_layer_it_takes_little_static_tls():

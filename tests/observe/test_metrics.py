@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import urllib.parse
@@ -14,12 +15,11 @@ from tests.support import ROOT
 from tests.support.process import eventually
 
 MONITORING = ROOT / "deploy/monitoring"
-TOOLS = Path(os.environ.get("WEIR_PROMETHEUS", "/usr/bin"))
-needs_prometheus = pytest.mark.skipif(not (TOOLS / "promtool").exists(), reason="no Prometheus")
+needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="no Prometheus")
 
 
 def promtool(*words, text=""):
-    command = [TOOLS / "promtool", *words]
+    command = ["promtool", *words]
     done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -124,7 +124,7 @@ def test_prometheus_has_data_for_every_query_of_the_dashboard(bare_node, pair):
         json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [scrape]})
     )
     server = node.start(
-        TOOLS / "prometheus",
+        "prometheus",
         f"--config.file={config}",
         f"--storage.tsdb.path={node.folder}/data",
         "--web.listen-address=127.0.0.1:0",

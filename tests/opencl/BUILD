@@ -66,8 +66,9 @@ weir_shared_library(
 # On a GPU machine the CUDA toolkit's loader comes first, and it ignores layers. The tests bring ocl-icd.
 genrule(
     name = "ocl_icd",
+    srcs = ["@libraries//:lib/libOpenCL.so"],
     outs = ["libOpenCL.so.1"],
-    cmd = "cp /usr/lib/x86_64-linux-gnu/libOpenCL.so.1 $@",
+    cmd = "cp $< $@",
 )
 
 install(

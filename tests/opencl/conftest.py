@@ -4,17 +4,14 @@ from tests.opencl import drivers
 
 
 def use_pocl(node, version):
-    library = drivers.pocl_library(version)
-    if library is None:
-        pytest.skip("the second PoCL needs a conda client")
-    node.env |= drivers.pocl(node.folder, library)
+    node.env |= drivers.pocl(node.folder, drivers.pocl_library(version))
     return node
 
 
 @pytest.fixture
 def pocl(node):
-    """A node on the distribution's PoCL."""
-    return use_pocl(node, "system")
+    """A node on PoCL 3."""
+    return use_pocl(node, "3")
 
 
 @pytest.fixture
@@ -22,7 +19,7 @@ def pocl7(node):
     return use_pocl(node, "7")
 
 
-@pytest.fixture(params=["system", "7"], ids=["pocl", "pocl7"])
+@pytest.fixture(params=["3", "7"], ids=["pocl", "pocl7"])
 def each_pocl(node, request):
     return use_pocl(node, request.param)
 

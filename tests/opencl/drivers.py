@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from tests.support import PROGRAMS
+from tests.support import PROGRAMS, libraries_from
 from tests.support.node import Node
 from tests.support.process import PATIENCE, Process, eventually
 
@@ -27,10 +27,11 @@ def vendors(folder: Path, *libraries: str | Path) -> dict[str, str]:
     return {"OCL_ICD_VENDORS": str(folder)}
 
 
-def pocl_library(version: str) -> str | None:
-    """`system` is the distribution's PoCL. `7` is conda-forge's, which may be missing."""
-    root = "/" if version == "system" else os.environ.get("WEIR_POCL7")
-    return (Path(root) / "etc/OpenCL/vendors/pocl.icd").read_text().strip() if root else None
+def pocl_library(version: str = "3") -> str:
+    """The driver of PoCL 3 or 7, which ./dev installs."""
+    return (
+        Path(os.environ[f"WEIR_POCL{version}"], "etc/OpenCL/vendors/pocl.icd").read_text().strip()
+    )
 
 
 def pocl(folder: Path, *libraries: str | Path) -> dict[str, str]:
@@ -38,8 +39,7 @@ def pocl(folder: Path, *libraries: str | Path) -> dict[str, str]:
 
 
 def nvidia(folder: Path) -> dict[str, str]:
-    path = os.pathsep.join(filter(None, [str(BIN / "loader"), os.environ.get("LD_LIBRARY_PATH")]))
-    return vendors(folder, "libnvidia-opencl.so.1") | {"LD_LIBRARY_PATH": path}
+    return vendors(folder, "libnvidia-opencl.so.1") | libraries_from(BIN / "loader")
 
 
 def ready(process: Process) -> Process:

@@ -37,7 +37,7 @@ CASES = [
 ]
 
 DRIVERS = [
-    pytest.param("system", id="pocl"),
+    pytest.param("3", id="pocl"),
     pytest.param("7", id="pocl7"),
     pytest.param("nvidia", marks=pytest.mark.gpu_only),
 ]

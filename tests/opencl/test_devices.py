@@ -18,7 +18,7 @@ GPUS = [
 @pytest.fixture
 def mixed(node):
     """The mock's two GPUs, which the loader lists first, and two PoCL devices."""
-    node.env |= drivers.pocl(node.folder, drivers.MOCK, drivers.pocl_library("system"))
+    node.env |= drivers.pocl(node.folder, drivers.MOCK, drivers.pocl_library())
     node.env |= drivers.TWO_DEVICES
     return node
 

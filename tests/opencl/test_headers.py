@@ -5,13 +5,10 @@ import re
 import tomllib
 from pathlib import Path
 
-import pytest
-
 from tests.support import ROOT
 
 # A prototype, or a typedef with the call's name and a suffix.
 DECLARATION = re.compile(r"CL_API_CALL\s*\*?\s*(cl[A-Z]\w*?)(?:_t|_fn)?\s*\)?\s*\(([^;]*);")
-FOLDERS = sorted({"/usr/include/CL", os.environ.get("WEIR_OPENCL_HEADERS", "/usr/include/CL")})
 
 HOOKED = set(re.findall(r"ROW\((cl\w+),", (ROOT / "interposer/opencl/calls.h").read_text()))
 GROUPS = tomllib.loads(Path(__file__).with_name("harmless.toml").read_text())["harmless"]
@@ -29,9 +26,8 @@ def queue_calls(folder):
     }
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.split("/")[1])
-def test_every_call_on_a_queue_is_hooked_or_harmless(folder):
-    calls = queue_calls(folder)
+def test_every_call_on_a_queue_is_hooked_or_harmless():
+    calls = queue_calls(os.environ["WEIR_OPENCL_HEADERS"])
     assert {"clEnqueueNDRangeKernel", "clEnqueueSVMFreeARM", "clCommandCopyBufferKHR"} < calls
     assert calls - HOOKED - HARMLESS == set()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.opencl import drivers
+from tests.support import libraries_from
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -96,7 +97,7 @@ def test_piglit(pocl):
         pocl,
         [[program] for program in programs],
         re.compile(r'PIGLIT: \{"result": "(\w+)"').findall,
-        env={"LD_LIBRARY_PATH": str(root / "lib")},
+        env=libraries_from(root / "lib"),
     )
     tally(f"piglit, {len(programs)} programs", outcomes)
     assert outcomes.count("pass") > len(programs) / 2

@@ -11,24 +11,23 @@ source tools/setup.sh
 unpack_piglit() {
   local folder=$1
   say "unpacking the OpenCL tests of Debian's piglit"
-  mkdir -p "$folder"
-  cd "$folder"
-  quietly apt-get download piglit
-  dpkg-deb --fsys-tarfile piglit_*.deb |
-    tar -x --strip-components=5 --wildcards '*/piglit/bin/cl-*' '*/piglit/lib/libpiglitutil.*' '*/piglit/lib/libpiglitutil_cl.*'
-  rm piglit_*.deb
+  debian_apt "$folder/work" download piglit
+  dpkg-deb --fsys-tarfile "$folder"/work/piglit_*.deb |
+    tar -x -C "$folder" --strip-components=5 --wildcards '*/piglit/bin/cl-*' '*/piglit/lib/libpiglitutil.*' '*/piglit/lib/libpiglitutil_cl.*'
+  rm -r "$folder/work"
 }
 
 # The wheel brings a loader of its own. The tests are only in the source archive.
 install_pyopencl() {
-  local folder=$1 pyopencl=$2
+  local folder=$1 pyopencl=$3
   make_venv "$@"
   quietly "$folder/bin/pip" download --no-deps --no-binary pyopencl -d "$folder" "$pyopencl"
   tar -x -f "$folder"/pyopencl-*.tar.gz -C "$folder" --strip-components=1 --wildcards '*/test/*'
 }
 
-install_debian python3-venv
+prepare_host
+python=$(conda_env test)/bin/python
 WEIR_PIGLIT=$(cached piglit unpack_piglit)
-WEIR_PYOPENCL=$(cached pyopencl install_pyopencl pyopencl==2025.2.6 mako==1.3.10 numpy==2.2.6 pytest==8.4.1)
+WEIR_PYOPENCL=$(cached pyopencl install_pyopencl "$python" "${pypi_pyopencl[@]}")
 export WEIR_PIGLIT WEIR_PYOPENCL
 exec ./dev e2e --slow tests/opencl/test_third_party.py "$@"

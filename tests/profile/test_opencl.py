@@ -18,10 +18,10 @@ AS_LAYER_TOO = {"OPENCL_LAYERS": str(INTERPOSER)}
 
 @pytest.fixture
 def pocl(bare_node):
-    return use_pocl(bare_node, "system")
+    return use_pocl(bare_node, "3")
 
 
-@pytest.fixture(params=["system", "7"], ids=["pocl", "pocl7"])
+@pytest.fixture(params=["3", "7"], ids=["pocl", "pocl7"])
 def each_pocl(bare_node, request):
     return use_pocl(bare_node, request.param)
 

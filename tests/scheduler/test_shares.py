@@ -17,7 +17,7 @@ WORKLOAD = INTERPOSER.with_name("weir-workload")
 
 @pytest.fixture
 def start(node):
-    node.env |= drivers.pocl(node.folder, drivers.pocl_library("system"))
+    node.env |= drivers.pocl(node.folder, drivers.pocl_library())
     return lambda *terms: drivers.ready(node.run(WORKLOAD, "opencl", 0, terms=terms))
 
 

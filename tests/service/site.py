@@ -33,7 +33,7 @@ class Site(Node):
         self.folder.chmod(0o1777)
         self.config = self.folder / "weir.toml"
         self.config.write_text("")
-        self.env |= drivers.pocl(self.folder, drivers.pocl_library("system") or "")
+        self.env |= drivers.pocl(self.folder, drivers.pocl_library())
         self._clients: list[wire.Client] = []
 
     def serve(self, config: str = "", *flags: str) -> Process:

@@ -57,7 +57,7 @@ std::string Fork(const Words& words) {
 }
 
 std::string CloseDescriptors(const Words&) {
-  closefrom(3);
+  close_range(3, ~0U, 0);
   const int file = open(P_tmpdir, O_TMPFILE | O_RDWR, 0600);
   for (int i = 1; i < kReused; ++i) dup2(file, file + i);
   return file == 3 ? "ok" : "descriptor 3 is taken";

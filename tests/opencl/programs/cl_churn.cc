@@ -33,7 +33,7 @@ int main(int argc, char** argv) {
     weir::test::Pause("done");
     const size_t heap = __sanitizer_get_current_allocated_bytes != nullptr
                             ? __sanitizer_get_current_allocated_bytes()
-                            : mallinfo2().uordblks + mallinfo2().hblkhd;
+                            : mallinfo().uordblks + mallinfo().hblkhd;
     const auto threads = std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
     weir::test::Say(std::to_string(heap), threads);
   }
