@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# package.sh FOLDER: makes the .deb and the tarball there, from dist/. `./dev package` runs it.
+# package.sh FOLDER: makes the .deb, the RPM, the tarball and the wheel there, from dist/.
+# `./dev package` runs it.
 #
-# WEIR_REVISION is the Debian revision, by default 1. The same dist/ and commit give the same bytes.
+# WEIR_REVISION is the packages' revision, by default 1. The same dist/ and commit give the same bytes.
 set -euo pipefail
 shopt -s inherit_errexit
 umask 022
@@ -14,19 +15,20 @@ setup_build
 
 release=$(dist/bin/weir --version)
 release=${release#weir }
-version=$release-${WEIR_REVISION:-1}
+revision=${WEIR_REVISION:-1}
+version=$release-$revision
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# make_tree FOLDER: dist/, with what both packages add to it.
+# make_tree FOLDER: dist/, with what all packages add to it.
 make_tree() {
   local tree=$1
   cp -r dist "$tree"
   chmod a-x "$tree"/lib/weir/*.so
   "$WEIR_TOOLCHAIN/bin/python" -B -m deploy.manual dist/bin/weir "$tree/share"
   gzip -9n "$tree"/share/man/man1/*
-  install -D -m 644 -t "$tree/share/doc/weir" docs/*.md
+  install -D -m 644 -t "$tree/share/doc/weir" ./*.md docs/*.md
   install -D -m 644 -t "$tree/share/weir/kubernetes" deploy/kubernetes/*
   # The libraries that are linked in statically ask that their notices go with the binaries.
   cat - "$WEIR_LIBRARIES/NOTICES" <<<"weir's programs and libraries contain code from the Debian packages below." \
@@ -41,16 +43,37 @@ make_tarball() {
   rm "$tree/install.sh"
 }
 
-make_deb() (
-  local tree=$1 root=$work/root
-  mkdir -p "$root" "$work/debian"
-  mv "$tree" "$root/usr"
-  mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
+# make_root TREE FOLDER: the files as the .deb and the RPM install them.
+make_root() {
+  local tree=$1 root=$2
   install -D -m 644 -t "$root/etc/weir" dist/share/weir/weir.toml
-  install -D -t "$root/DEBIAN" deploy/debian/{postinst,prerm,postrm}
-  echo /etc/weir/weir.toml >"$root/DEBIAN/conffiles"
   install -D -m 644 deploy/containers/cdi.json "$root/etc/cdi/weir.json"
-  echo /etc/cdi/weir.json >>"$root/DEBIAN/conffiles"
+  mv "$tree" "$root/usr"
+}
+
+# Prints the file, with scriptlets.sh in the place of each line that reads it.
+with_scriptlets() { sed -e '\,^\. deploy/scriptlets.sh$,{r deploy/scriptlets.sh' -e 'd}' "$1"; }
+
+make_rpm() {
+  local root=$1 tools
+  tools=$(conda_env rpm)
+  with_scriptlets deploy/rpm/weir.spec >"$work/weir.spec"
+  PATH=$tools/bin:$PATH quietly rpmbuild -bb --target x86_64-linux --define "_topdir $work/rpm" \
+    --define "_tmppath $work" --define "_dbpath $work/rpm/db" \
+    --define "version $release" --define "revision $revision" --define "tree $root" "$work/weir.spec"
+  mv "$work"/rpm/RPMS/x86_64/*.rpm "$out"
+}
+
+# It changes the root, so it comes last.
+make_deb() (
+  local root=$1 script
+  mkdir "$root/DEBIAN" "$work/debian"
+  mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
+  for script in postinst prerm postrm; do
+    with_scriptlets "deploy/debian/$script" >"$root/DEBIAN/$script"
+    chmod 755 "$root/DEBIAN/$script"
+  done
+  find "$root/etc" -type f -printf '/etc/%P\n' | sort >"$root/DEBIAN/conffiles"
 
   cp deploy/debian/control "$work/debian"
   cd "$work"
@@ -64,5 +87,8 @@ make_deb() (
 
 make_tree "$work/tree"
 make_tarball "$work/tree"
-make_deb "$work/tree"
-say "built $1/weir_${version}_amd64.deb and $1/weir-$release-linux-x86_64.tar.gz"
+make_root "$work/tree" "$work/root"
+make_rpm "$work/root"
+make_deb "$work/root"
+cp dist/share/weir/python/*.whl "$out"
+say "built in $1: $(cd "$out" && echo *)"

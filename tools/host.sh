@@ -3,15 +3,21 @@
 # supported release of Debian and Ubuntu.
 
 # What the cache takes once `./dev test` has run, with some to spare.
-cache_gib=6
+cache_gib=8
 
 is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
 
-# missing_packages PACKAGE...: prints those of these, and of the basics, that must be installed.
+has_venv() { python3 -c 'import ensurepip, venv' &>/dev/null; }
+
+# missing_packages PACKAGE...: prints those that must be installed. Any Python on PATH will do.
 missing_packages() {
   local package
-  python3 -c 'import ensurepip, venv' 2>/dev/null || echo python3-venv
-  for package in ca-certificates dpkg-dev "$@"; do is_installed "$package" || echo "$package"; done
+  for package in "$@"; do
+    case $package in
+      python3-venv) has_venv ;;
+      *) is_installed "$package" ;;
+    esac || echo "$package"
+  done
 }
 
 # cache_problems: prints a line for each reason that the cache's folder will not do.
@@ -32,7 +38,7 @@ cache_problems() {
 host_problems() {
   [[ $(uname -sm) == "Linux x86_64" ]] || echo "Linux on x86-64 (this is $(uname -sm))"
   getconf GNU_LIBC_VERSION >/dev/null 2>&1 || echo "glibc (this machine has another C library)"
-  if command -v python3 >/dev/null && ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
+  if command -v python3 >/dev/null && ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' >/dev/null; then
     echo "Python 3.10 or later as python3 (it is $(python3 --version 2>&1))"
   fi
   if ! command -v apt-get >/dev/null; then
@@ -47,19 +53,26 @@ as_root() {
   if (($(id -u) == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# prepare_host [PACKAGE...]: names all that the machine lacks, or else installs the basics and these.
-prepare_host() {
-  local missing problems
+# check_host PACKAGE...: ends the command, naming all that the machine lacks to install these.
+check_host() {
+  local problems
+  mapfile -t problems < <(host_problems "$@")
+  ((${#problems[@]} == 0)) || die "building weir needs:$(printf '\n  - %s' "${problems[@]}")"
+}
+
+# install_on_host PACKAGE...
+install_on_host() {
+  local missing
   mapfile -t missing < <(missing_packages "$@")
-  mapfile -t problems < <(host_problems "${missing[@]}")
-  ((${#problems[@]} == 0)) || die "nothing was installed, since building weir needs:$(printf '\n  - %s' "${problems[@]}")"
+  check_host "${missing[@]}"
   ((${#missing[@]})) || return 0
   say "installing on this machine: ${missing[*]}"
   as_root true || die "nothing was installed, since sudo refused"
   # One unreachable third-party source fails the update, and need not stop the install.
   as_root apt-get update -qq >&2 || true
   quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
-  # The Python that came may be too old.
-  (($(missing_packages | wc -l) == 0)) || die "python3 ($(command -v python3)) still has no venv module"
-  prepare_host
+  # A Python that has only now come may be too old.
+  check_host "${missing[@]}"
 }
+
+prepare_host() { install_on_host python3-venv ca-certificates dpkg-dev; }

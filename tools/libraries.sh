@@ -31,6 +31,7 @@ make_libraries() (
 
   say "building as static, position-independent libraries, once (a few minutes): $6"
   unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH
+  # shellcheck disable=SC2030 # it is meant to end with this function
   export PATH=$toolchain/bin:$PATH CC=gcc CXX=g++
   local flags=(-fPIC -ffunction-sections -fdata-sections "-ffile-prefix-map=$folder=")
   local cmake=(cmake -G Ninja -DCMAKE_BUILD_TYPE=MinSizeRel "-DCMAKE_CXX_FLAGS=${flags[*]}")

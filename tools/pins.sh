@@ -26,7 +26,7 @@ conda_lint=(
 conda_test=(
   python=3.11 pytest=8.4.2 pytest-timeout=2.4.0 pip=25.3 flit-core=3.12.0
   grpcio=1.51.1 protobuf=4.21.12 jsonschema=4.26.0 pyte=0.8.2 pyyaml=6.0.3
-  bash-completion=2.11 clpeak=1.1.2 zsh=5.9
+  bash-completion=2.11 clpeak=1.1.2 patchelf=0.17.2 zsh=5.9
 )
 conda_pocl3=(pocl=3.1)
 conda_pocl7=(pocl-cpu=7.1)

@@ -38,6 +38,7 @@ setup_demo() {
   pocl=$(conda_env pocl3)
   setup_opencl_loader
   # PoCL runs a linker.
+  # shellcheck disable=SC2031 # make_libraries has a PATH of its own
   export PATH=$PATH:$WEIR_TOOLCHAIN/bin
   export OCL_ICD_VENDORS=$PWD/build/vendors
   rm -rf "$OCL_ICD_VENDORS"

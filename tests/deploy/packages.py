@@ -7,6 +7,12 @@ from typing import Any, NamedTuple
 
 from tests.support import ROOT
 
+RPM = Path(os.environ.get("WEIR_RPM", "/usr"), "bin/rpm")
+
+
+def files(root: Path) -> set[str]:
+    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
+
 
 def output(*command: str | Path, status: int = 0, timeout: float = 170, **how: Any) -> str:
     """Runs a command that must end with `status`. For a failure it returns stderr."""
@@ -19,12 +25,14 @@ def output(*command: str | Path, status: int = 0, timeout: float = 170, **how: A
 
 class Packages(NamedTuple):
     deb: Path
+    rpm: Path
     tarball: Path
+    wheel: Path
 
 
 def build(folder: Path, revision: int = 1) -> Packages:
     output(ROOT / "deploy/package.sh", folder, env=os.environ | {"WEIR_REVISION": str(revision)})
-    return Packages(next(folder.glob("*.deb")), next(folder.glob("*.tar.gz")))
+    return Packages(*(next(folder.glob(f"*.{end}")) for end in ("deb", "rpm", "tar.gz", "whl")))
 
 
 def provide(what: str) -> Path:

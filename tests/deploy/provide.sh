@@ -17,7 +17,7 @@ make_debian_tree() {
 
 case $1 in
   systemd)
-    prepare_host debootstrap systemd-container
+    install_on_host debootstrap systemd-container
     cached system make_debian_tree "$debian_release" systemd,dbus,musl
     ;;
   kubernetes) conda_env kubernetes ;;

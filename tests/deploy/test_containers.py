@@ -8,6 +8,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from referencing import Registry
+from referencing.jsonschema import DRAFT7
 
 from tests.deploy.packages import output
 from tests.support import ROOT, WEIR
@@ -31,9 +33,9 @@ def test_the_spec_follows_the_published_schema(spec):
     schema = json.loads(path.read_text())
     # The schema describes edits only within a device. The specification allows the same outside.
     schema["properties"]["containerEdits"] = {"$ref": "defs.json#/definitions/containerEdits"}
-    validator = jsonschema.Draft7Validator(
-        schema, resolver=jsonschema.RefResolver(path.as_uri(), schema)
-    )
+    definitions = DRAFT7.create_resource(json.loads(path.with_name("defs.json").read_text()))
+    registry = Registry().with_resource("defs.json", definitions)
+    validator = jsonschema.Draft7Validator(schema, registry=registry)
     validator.validate(spec)
     # The schema leaves these rules to the specification's text.
     assert re.fullmatch(r"[a-z0-9]+(\.[a-z0-9]+)+/[a-z]{1,63}", spec["kind"])

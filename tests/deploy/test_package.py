@@ -10,16 +10,12 @@ import pytest
 
 from tests.cuda.conftest import cuda  # noqa: F401 - a fixture
 from tests.cuda.support import TENANT, Tenant
-from tests.deploy.packages import output
+from tests.deploy.packages import files, output
 from tests.support import ROOT, WEIR
 
 pytestmark = pytest.mark.fake_only
 
 UNIT = "usr/lib/systemd/system/weir.service"
-
-
-def files(root):
-    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +28,22 @@ def tarball_tree(packages, tmp_path_factory):
 
 def test_both_hold_all_of_dist_and_the_manual(unpacked, tarball_tree):
     wanted = files(ROOT / "dist") | {"share/man/man1/weir.1.gz", "share/doc/weir/deploying.md"}
+    wanted |= {f"share/doc/weir/{page.name}" for page in ROOT.glob("*.md")}
     assert wanted <= files(unpacked / "usr")
     assert wanted <= files(tarball_tree)
+
+
+def test_the_notices_go_with_them(unpacked):
+    notices = (unpacked / "usr/share/doc/weir/copyright").read_text()
+    for package in ("libabsl-dev", "libgrpc++-dev", "libncurses-dev", "libprotobuf-dev"):
+        assert (
+            "Copyright" in notices.partition(f"======== {package} ")[2].partition("\n======== ")[0]
+        )
+
+
+def test_the_wheel_is_the_one_in_dist(packages):
+    shipped = ROOT / "dist/share/weir/python" / packages.wheel.name
+    assert packages.wheel.read_bytes() == shipped.read_bytes()
 
 
 def test_the_control_files(packages, unpacked):

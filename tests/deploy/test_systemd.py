@@ -11,7 +11,7 @@ import yaml
 
 from tests.cuda.support import WATCH
 from tests.deploy.machine import TENANT, Machine
-from tests.deploy.packages import build, output, provide
+from tests.deploy.packages import RPM, build, output, provide
 from tests.support import ROOT
 from tests.support.process import eventually
 
@@ -41,7 +41,9 @@ def newer(tmp_path_factory):
 
 @pytest.fixture
 def bare_machine(tree, tmp_path, packages, newer):
-    machine = Machine(tree, tmp_path, old=packages.deb.parent, new=newer.deb.parent)
+    machine = Machine(
+        tree, tmp_path, old=packages.deb.parent, new=newer.deb.parent, rpm=RPM.parents[1]
+    )
     try:
         machine.wait_for_boot()
         machine.run(f"useradd --uid {ALICE} alice; useradd --uid {BOB} bob")
@@ -267,6 +269,38 @@ def test_it_removes_and_purges_cleanly(bare_machine):
     assert "warning" not in machine.run("dpkg --purge weir 2>&1")
     assert not machine.succeeds("test -e /etc/ld.so.preload")
     assert machine.run(listing) == ""
+
+
+def test_the_rpm_installs_upgrades_and_goes_as_the_deb_does(bare_machine):
+    machine = bare_machine
+    # This rpm finds its own files where it was installed, and knows nothing of what dpkg installed.
+    machine.run(f"mkdir -p {RPM.parents[2]}; ln -s /srv/rpm {RPM.parents[1]}")
+    rpm = f"{RPM} --dbpath /var/lib/rpm --define '_tmppath /var/tmp' --nodeps"
+    machine.run(f"{rpm} --install /srv/old/*.rpm; usermod --append --groups weir alice")
+    assert machine.run("systemctl is-enabled weir; systemctl is-active weir") == "enabled\nactive"
+    machine.write("/etc/ld.so.preload", f"{LIBRARY}\n")
+    server, trainer = start_pair(machine)
+
+    replace_daemon(machine, f"{rpm} --upgrade /srv/new/*.rpm")
+    assert machine.run("cat /etc/ld.so.preload") == LIBRARY
+    assert is_held(machine, trainer)
+
+    daemon = machine.show("weir", "MainPID")
+    machine.write(CONFIG, "version = 1\npolcy = 'fair'\n")
+    assert "left as it was" in machine.run(f"{rpm} --upgrade --oldpackage /srv/old/*.rpm 2>&1")
+    assert machine.show("weir", "MainPID") == daemon
+
+    machine.write(CONFIG, "version = 1\n")
+    machine.run(f"systemctl disable --now weir; {rpm} --upgrade /srv/new/*.rpm")
+    assert machine.show("weir", "UnitFileState") == "disabled"
+    assert machine.show("weir", "ActiveState") == "inactive"
+
+    machine.run("systemctl enable --now weir")
+    assert "ld.so:" not in machine.run(f"{rpm} --erase weir 2>&1")
+    assert machine.show("weir", "ActiveState") == "inactive"
+    left = machine.run("find /etc /usr -xdev -name '*weir*' -o -name ld.so.preload")
+    assert left.split() == ["/etc/weir", f"{CONFIG}.rpmsave"]
+    finish_pair(server, trainer)
 
 
 def test_the_tarball_installs_as_the_manual_says(bare_machine):

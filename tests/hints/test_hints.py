@@ -15,15 +15,19 @@ from tests.support.process import eventually
 # ruff: noqa: F811
 
 PROGRAMS = Path(__file__).parent / "programs"
+PACKAGE = ROOT / "dist/share/weir/python"
+
+
+def install(source, site):
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", site, source], check=True)
+    return site
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("package")
-    source = shutil.copytree(ROOT / "dist/share/weir/python", folder / "source")
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", folder / "site", source], check=True)
-    return {"PYTHONPATH": str(folder / "site")}
+    [wheel] = PACKAGE.glob("*.whl")
+    return {"PYTHONPATH": str(install(wheel, tmp_path_factory.mktemp("site")))}
 
 
 @pytest.fixture(scope="module", params=["c", "c++"])
@@ -32,6 +36,16 @@ def compiled(request, tmp_path_factory):
     flags = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT}/dist/include", "-x", request.param]
     subprocess.run(["gcc", *flags, PROGRAMS / "hinting.c", "-o", program, "-ldl"], check=True)
     return program
+
+
+def test_the_folder_installs_too_and_is_not_written_to(bare_node, tmp_path):
+    source = shutil.copytree(PACKAGE, tmp_path / "source")
+    before = {path: path.stat().st_mtime_ns for path in [source, *source.rglob("*")]}
+    site = install(source, tmp_path / "site")
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    version = bare_node.weir("--version").stdout.split()[1]
+    assert {path.name for path in site.iterdir()} == {"weir", f"weir_hints-{version}.dist-info"}
+    assert (site / "weir/py.typed").exists()
 
 
 def test_c_hints_reach_the_daemon(cuda, node, compiled):
