@@ -1,5 +1,6 @@
 """Policies served by Python processes, to the simulator and to a live daemon."""
 
+import ctypes
 import os
 import re
 import select
@@ -65,7 +66,8 @@ def test_a_hung_policy_ends_with_the_simulator(bare_node, scenario):
     command = shlex.join([*WAYWARD, "slow", "/"]) + " & echo pid $!; wait"
     simulator = bare_node.start(WEIR, "sim", scenario, "--external", command)
     eventually(lambda: "must not reach" in simulator.stderr, "the policy to start")
-    pidfd = os.pidfd_open(int(re.search(r"pid (\d+)", simulator.stderr)[1]))
+    # pidfd_open, which a Python that is built for an old glibc lacks.
+    pidfd = ctypes.CDLL(None).syscall(434, int(re.search(r"pid (\d+)", simulator.stderr)[1]), 0)
     simulator.popen.terminate()
     assert select.select([pidfd], [], [], PATIENCE)[0]
     os.close(pidfd)
