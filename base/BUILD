@@ -1,7 +1,8 @@
 load("//tools:rules.bzl", "weir_library")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//:above_base"])
 
+# The interposer uses only this library and the next, which need little of abseil.
 weir_library(
     name = "threads",
     srcs = ["wakeup.cc"],
@@ -11,4 +12,89 @@ weir_library(
         "wakeup.h",
     ],
     deps = ["//third_party:absl"],
+)
+
+weir_library(
+    name = "socket",
+    srcs = ["socket.cc"],
+    hdrs = [
+        "environment.h",
+        "fd.h",
+        "socket.h",
+    ],
+)
+
+# What a user of absl::Status depends on. abseil is built as C++14, where it defines one of that
+# class's constants, which C++20 defines again as an inline variable.
+weir_library(
+    name = "status",
+    linkopts = ["-Wl,--allow-multiple-definition"],
+    deps = ["//third_party:absl"],
+)
+
+weir_library(
+    name = "system",
+    srcs = [
+        "system.cc",
+        "text.cc",
+    ],
+    hdrs = [
+        "system.h",
+        "text.h",
+    ],
+    copts = ["-O1"],
+    deps = [
+        ":socket",
+        ":status",
+        ":threads",
+    ],
+)
+
+weir_library(
+    name = "units",
+    srcs = ["units.cc"],
+    hdrs = ["units.h"],
+    deps = [":status"],
+)
+
+weir_library(
+    name = "subprocess",
+    srcs = ["subprocess.cc"],
+    hdrs = ["subprocess.h"],
+    copts = ["-O1"],
+    deps = [":system"],
+)
+
+weir_library(
+    name = "terminal",
+    srcs = ["terminal.cc"],
+    hdrs = [
+        "interrupt.h",
+        "terminal.h",
+    ],
+    copts = ["-O1"],
+    deps = [
+        ":socket",
+        "//third_party:absl",
+    ],
+)
+
+weir_library(
+    name = "nvml",
+    srcs = ["nvml.cc"],
+    hdrs = ["nvml.h"],
+    copts = ["-O1"],
+    deps = ["//third_party:absl"],
+)
+
+# Optimizing CLI11 triples the build time, and gains nothing.
+weir_library(
+    name = "command_line",
+    srcs = ["command_line.cc"],
+    hdrs = ["command_line.h"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [":system"],
 )

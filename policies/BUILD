@@ -1,6 +1,6 @@
 load("//tools:rules.bzl", "weir_library")
 
-package(default_visibility = ["//scheduler:__subpackages__"])
+package(default_visibility = ["//:above_proto"])
 
 weir_library(
     name = "terms",

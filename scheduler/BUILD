@@ -1,10 +1,20 @@
 load("//tools:install.bzl", "install")
+load("//tools:rules.bzl", "weir_library")
+
+weir_library(
+    name = "daemon",
+    srcs = ["daemon.cc"],
+    hdrs = ["daemon.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = [
+        "//scheduler/devices",
+        "//scheduler/server:transport",
+        "//scheduler/server/services",
+    ],
+)
 
 install(
     name = "install",
-    files = {
-        "//scheduler/cli:weir": "bin",
-        "//scheduler/config:weir.toml": "share/weir",
-    },
+    files = {"//scheduler/config:weir.toml": "share/weir"},
     visibility = ["//:__pkg__"],
 )

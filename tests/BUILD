@@ -5,7 +5,7 @@ install(
     name = "programs",
     testonly = True,
     deps = [
-        "//tests/bench:programs",
+        "//lab/bench:programs",
         "//tests/cuda:programs",
         "//tests/demo:programs",
         "//tests/loading:programs",

@@ -46,7 +46,7 @@ check() {
 check_lint() {
   check clang-format on_cpp "$WEIR_LINT/bin/clang-format" --dry-run --Werror
   check buildifier buildifier -mode=check -lint=warn
-  check shellcheck on_files '*.sh' dev run weir-bench postinst prerm postrm -- "$WEIR_LINT/bin/shellcheck" -x
+  check shellcheck on_files '*.sh' dev run postinst prerm postrm -- "$WEIR_LINT/bin/shellcheck" -x
   check "ruff format" "$WEIR_LINT/bin/ruff" format --check --quiet .
   check ruff "$WEIR_LINT/bin/ruff" check --quiet .
   check mypy type_check

@@ -6,5 +6,5 @@ install(
         "shortest_first.py": "share/weir/policy",
         "//proto/lab:policy_kit": "share/weir/policy",
     },
-    visibility = ["//scheduler/sim:__pkg__"],
+    visibility = ["//:__pkg__"],
 )

@@ -8,5 +8,5 @@ filegroup(
 install(
     name = "install",
     files = {":scenarios": "share/weir/scenarios"},
-    visibility = ["//scheduler/sim:__pkg__"],
+    visibility = ["//:__pkg__"],
 )

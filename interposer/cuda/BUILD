@@ -33,8 +33,8 @@ weir_library(
     ],
     deps = [
         ":board",
-        "//interposer/hook:guest",
         "//interposer/hook",
+        "//interposer/hook:guest",
         "//interposer/tenant",
         "@cuda//:headers",
     ],

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "interposer/cuda/api.h"
-#include "interposer/tenant/memory_budget.h"
+#include "interposer/memory/budget.h"
 
 namespace weir::cuda {
 

@@ -2,8 +2,8 @@
 // reporter. A process that has not joined does not join for a hint.
 
 #include "base/clock.h"
-#include "interposer/hook/guest.h"
 #include "interposer/hints/weir.h"
+#include "interposer/hook/guest.h"
 #include "interposer/tenant/notes.h"
 
 namespace weir {
@@ -16,8 +16,8 @@ int SetTerm(const char* name, const char* value) {
 
 uint64_t BeginRequest(double deadline_ms) {
   if (Inert()) return 0;
-  return Notes::Get().BeginRequest(deadline_ms > 0 ? MonotonicNow() + absl::Milliseconds(deadline_ms)
-                                                   : absl::InfiniteFuture());
+  return Notes::Get().BeginRequest(
+      deadline_ms > 0 ? MonotonicNow() + absl::Milliseconds(deadline_ms) : absl::InfiniteFuture());
 }
 
 void EndRequest(uint64_t request) {

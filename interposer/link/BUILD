@@ -5,6 +5,7 @@ package(default_visibility = ["//interposer:__subpackages__"])
 weir_library(
     name = "abi",
     hdrs = ["abi.h"],
+    deps = ["//proto:messages"],
 )
 
 weir_shared_library(
@@ -22,6 +23,7 @@ weir_shared_library(
     deps = [
         ":abi",
         "//interposer/hook:guest",
+        "//proto:codec",
         "//proto:tenant_service",
     ],
 )

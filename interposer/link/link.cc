@@ -8,68 +8,16 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "base/mutex.h"
 #include "interposer/hook/guest.h"
 #include "interposer/link/abi.h"
+#include "proto/codec.h"
 #include "proto/tenant.grpc.pb.h"
 
 namespace weir::link {
 namespace {
-
-template <class Message>
-void AddTerms(const Terms& terms, Message& out) {
-  for (const auto& [name, value] : terms) {
-    proto::Term& term = *out.add_terms();
-    term.set_name(name);
-    term.set_value(value);
-  }
-}
-
-proto::TenantMessage Encode(const Hello& hello) {
-  proto::TenantMessage message;
-  proto::Hello& out = *message.mutable_hello();
-  out.set_device_id(hello.device_id);
-  out.set_device_name(hello.device_name);
-  out.set_name(hello.name);
-  out.set_job(hello.job);
-  AddTerms(hello.terms, out);
-  return message;
-}
-
-proto::TenantMessage Encode(const Report& report) {
-  proto::TenantMessage message;
-  proto::Report& out = *message.mutable_report();
-  out.set_busy(report.busy);
-  out.set_quiet(report.quiet);
-  out.set_launches(report.launches);
-  out.set_commands(report.commands);
-  out.set_memory_bytes(report.memory_bytes);
-  if (report.request != 0) {
-    out.mutable_request()->set_serial(report.request);
-    if (report.remaining_us) out.mutable_request()->set_remaining_us(*report.remaining_us);
-  }
-  proto::Abilities& abilities = *out.mutable_abilities();
-  abilities.set_slice(report.abilities.slice);
-  abilities.set_freeze(report.abilities.freeze);
-  abilities.set_note(report.abilities.note);
-  for (const std::string& call : report.abilities.unknown_calls) abilities.add_unknown_calls(call);
-  return message;
-}
-
-Grant Decode(const proto::Grant& grant) {
-  return {.serial = grant.serial(),
-          .hold = grant.hold(),
-          .freeze = grant.freeze(),
-          .confirm = grant.confirm(),
-          .confirm_lazily = grant.confirm_lazily(),
-          .prompt = grant.prompt(),
-          .batch_us = grant.batch_us(),
-          .slice_us = grant.slice_us(),
-          .lease_ms = grant.lease_ms(),
-          .memory_bytes = grant.memory_bytes()};
-}
 
 // Lives while its owner or an operation in the completion queue refers to it.
 class Stream final : public Channel {
@@ -81,7 +29,8 @@ class Stream final : public Channel {
   };
 
   Stream(int socket, const Hello& hello, Listener* listener, grpc::CompletionQueue* queue)
-      : listener_(listener), hello_(Encode(hello)) {
+      : listener_(listener) {
+    *hello_.mutable_hello() = Encode(hello);
     grpc::ChannelArguments arguments;
     // Bandwidth probes would wake both sides for nothing.
     arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
@@ -89,19 +38,19 @@ class Stream final : public Channel {
     stub_ = proto::Scheduler::NewStub(
         grpc::CreateCustomInsecureChannelFromFd("weir", socket, arguments));
     call_ = stub_->PrepareAsyncAttend(&context_, queue);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     call_->StartCall(Begin(started_));
   }
 
   void Send(const Report& report) override {
-    const std::lock_guard lock(mutex_);
-    unsent_report_ = Encode(report);
+    const MutexLock lock(mutex_);
+    *unsent_report_.emplace().mutable_report() = Encode(report);
     WriteNext();
   }
 
-  void Reclaim(const Terms& terms) override {
-    const std::lock_guard lock(mutex_);
-    AddTerms(terms, *unsent_claim_.emplace().mutable_reclaim());
+  void Reclaim(const Claim& terms) override {
+    const MutexLock lock(mutex_);
+    *unsent_claim_.emplace().mutable_reclaim()->mutable_terms() = Encode(terms);
     WriteNext();
   }
 
@@ -125,7 +74,7 @@ class Stream final : public Channel {
 
   void OnStarted(bool ok) {
     if (!ok) return OnRead(false);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     call_->Write(hello_, Begin(written_));
     call_->Read(&grant_, Begin(read_));
   }
@@ -141,12 +90,12 @@ class Stream final : public Channel {
   }
 
   void OnWritten(bool ok) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     writable_ = ok;
     WriteNext();
   }
 
-  void WriteNext() {
+  void WriteNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     auto& unsent = unsent_claim_ ? unsent_claim_ : unsent_report_;
     if (!writable_ || !unsent) return;
     writable_ = false;
@@ -155,7 +104,7 @@ class Stream final : public Channel {
   }
 
   Listener* const listener_;
-  const proto::TenantMessage hello_;
+  proto::TenantMessage hello_;
   std::unique_ptr<proto::Scheduler::Stub> stub_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<proto::TenantMessage, proto::Grant>> call_;
@@ -165,10 +114,10 @@ class Stream final : public Channel {
   std::atomic<int> references_{1};
   proto::Grant grant_;
 
-  std::mutex mutex_;
-  bool writable_ = false;
-  std::optional<proto::TenantMessage> unsent_claim_;
-  std::optional<proto::TenantMessage> unsent_report_;
+  Mutex mutex_;
+  bool writable_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<proto::TenantMessage> unsent_claim_ ABSL_GUARDED_BY(mutex_);
+  std::optional<proto::TenantMessage> unsent_report_ ABSL_GUARDED_BY(mutex_);
 };
 
 void Serve(grpc::CompletionQueue& queue) {
@@ -179,7 +128,7 @@ void Serve(grpc::CompletionQueue& queue) {
 
 }  // namespace
 
-extern "C" Channel* weir_link_attend_2(int socket, const Hello& hello, Listener* listener) {
+extern "C" Channel* weir_link_attend_3(int socket, const Hello& hello, Listener* listener) {
   static bool serving = false;
   auto& queue = Single<grpc::CompletionQueue>();
   serving = serving || StartThread("weir-link", [&queue] { Serve(queue); });

@@ -20,6 +20,7 @@ weir_library(
     deps = [
         ":resource_manager",
         "//interposer/hook:guest",
+        "//interposer/tenant:preemption",
     ],
 )
 

@@ -10,18 +10,19 @@ namespace weir::nvidia {
 Controls::Controls(std::string device_id, Wakeup& changed)
     : device_id_(std::move(device_id)), changed_(changed) {}
 
-void Controls::Rescan() {
+void Controls::ContextMade() {
   // Only a device with a UUID can be NVIDIA's.
   if (!device_id_.starts_with("GPU-")) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   rescan_ = true;
   state_.frozen = false;
   running_ = running_ || StartThread("weir-controls", [this] { Run(); });
   work_.Signal();
 }
 
-void Controls::Request(Setting setting) {
-  const std::lock_guard lock(mutex_);
+void Controls::Request(absl::Duration slice, bool frozen) {
+  const Setting setting{static_cast<uint32_t>(absl::ToInt64Microseconds(slice)), frozen};
+  const MutexLock lock(mutex_);
   // A new channel thaws its group, so each renewal of a freeze looks again.
   if (setting == wanted_ && !setting.frozen) return;
   wanted_ = setting;
@@ -30,29 +31,30 @@ void Controls::Request(Setting setting) {
 }
 
 Controls::State Controls::state() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return state_;
 }
 
 void Controls::AwaitThaw() {
   const absl::Time deadline = MonotonicNow() + absl::Seconds(1);
-  std::unique_lock lock(mutex_);
+  mutex_.Lock();
   while (may_be_frozen_ && MonotonicNow() < deadline) {
-    lock.unlock();
+    mutex_.Unlock();
     settled_.WaitUntil(deadline);
-    lock.lock();
+    mutex_.Lock();
   }
+  mutex_.Unlock();
 }
 
 void Controls::Run() {
   auto& channels = Single<Channels>();
   State state;
   while (true) {
-    std::unique_lock lock(mutex_);
+    mutex_.Lock();
     const bool rescan = std::exchange(rescan_, false);
     const Setting wanted = wanted_;
     may_be_frozen_ = may_be_frozen_ || wanted.frozen;
-    lock.unlock();
+    mutex_.Unlock();
 
     if (rescan) {
       const std::string trouble = channels.Adopt(device_id_);
@@ -69,13 +71,13 @@ void Controls::Run() {
       state.note = "the driver refused a freeze";
     }
 
-    lock.lock();
+    mutex_.Lock();
     const bool thaw_failed = !wanted.frozen && outcome.freeze_refused;
     may_be_frozen_ = wanted.frozen || thaw_failed;
     state.frozen = wanted.frozen && wanted_.frozen && !rescan_ && outcome.groups > 0 &&
                    !outcome.freeze_refused;
     if (std::exchange(state_, state) != state) changed_.Signal();
-    lock.unlock();
+    mutex_.Unlock();
     settled_.Signal();
     work_.WaitUntil(thaw_failed ? MonotonicNow() + absl::Milliseconds(50) : absl::InfiniteFuture());
   }

@@ -7,38 +7,24 @@
 #ifndef WEIR_INTERPOSER_NVIDIA_CONTROLS_H_
 #define WEIR_INTERPOSER_NVIDIA_CONTROLS_H_
 
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "base/wakeup.h"
 #include "interposer/nvidia/channels.h"
+#include "interposer/tenant/preemption.h"
 
 namespace weir::nvidia {
 
-class Controls {
+class Controls final : public Preemption {
  public:
-  struct State {
-    bool can_slice = false;
-    bool can_freeze = false;
-    // The newest request is for a freeze, and no kernel is running.
-    bool frozen = false;
-    // Why a control is not to be had.
-    std::string note;
-
-    bool operator==(const State&) const = default;
-  };
-
-  // Signals `changed` whenever state() changes. Never destroy it.
+  // Signals `changed` whenever state() changes.
   Controls(std::string device_id, Wakeup& changed);
 
-  // A context has been made: brings its channels under control.
-  void Rescan();
-
-  void Request(Setting setting);
-  State state();
-
-  // After a request for no freeze: waits until it has been carried out, for a second at most.
-  void AwaitThaw();
+  void ContextMade() override;
+  void Request(absl::Duration slice, bool frozen) override;
+  State state() override;
+  void AwaitThaw() override;
 
  private:
   void Run();
@@ -48,12 +34,13 @@ class Controls {
   Wakeup work_;
   Wakeup settled_;
 
-  std::mutex mutex_;
-  bool running_ = false;
-  bool rescan_ = false;
-  bool may_be_frozen_ = false;
-  Setting wanted_;
-  State state_;
+  Mutex mutex_;
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;
+  // There may be channels that are not under control yet.
+  bool rescan_ ABSL_GUARDED_BY(mutex_) = false;
+  bool may_be_frozen_ ABSL_GUARDED_BY(mutex_) = false;
+  Setting wanted_ ABSL_GUARDED_BY(mutex_);
+  State state_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir::nvidia

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "interposer/opencl/shapes.h"
-#include "interposer/tenant/memory_budget.h"
+#include "interposer/memory/budget.h"
 
 namespace weir::opencl {
 

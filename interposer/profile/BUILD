@@ -18,7 +18,7 @@ weir_library(
         "records.h",
         "ring.h",
     ],
-    visibility = ["//scheduler/profile:__pkg__"],
+    visibility = ["//cli/profile:__pkg__"],
 )
 
 weir_library(

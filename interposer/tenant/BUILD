@@ -9,46 +9,62 @@ weir_library(
         "activity.h",
         "cost_estimate.h",
     ],
-    # It is pure, and the simulator's tenants must infer idleness exactly as real ones do.
+    deps = ["//third_party:absl"],
+)
+
+weir_library(
+    name = "protocol",
+    srcs = ["protocol.cc"],
+    hdrs = ["protocol.h"],
+    # The simulator's tenants run it too.
     visibility = [
         "//interposer:__subpackages__",
-        "//scheduler/sim:__pkg__",
+        "//lab/sim:__pkg__",
     ],
+    deps = [
+        ":activity",
+        "//proto:messages",
+    ],
+)
+
+weir_library(
+    name = "preemption",
+    hdrs = ["preemption.h"],
     deps = ["//third_party:absl"],
 )
 
 weir_library(
     name = "tenant",
     srcs = [
-        "memory_budget.cc",
+        "connection.cc",
         "notes.cc",
         "reporter.cc",
         "reporter.h",
-        "session.cc",
-        "settings.cc",
-        "settings.h",
-        "socket.cc",
-        "socket.h",
         "tenant.cc",
     ],
     hdrs = [
         "backend.h",
-        "memory_budget.h",
+        "connection.h",
         "notes.h",
-        "session.h",
         "tenant.h",
     ],
     deps = [
-        ":activity",
-        "//interposer/hook:guest",
+        ":preemption",
+        ":protocol",
+        "//base:socket",
         "//interposer/hook",
+        "//interposer/hook:guest",
         "//interposer/link:abi",
+        "//interposer/memory:budget",
         "//interposer/nvidia",
     ],
 )
 
 weir_test(
-    name = "activity_test",
-    srcs = ["activity_test.cc"],
-    deps = [":activity"],
+    name = "tenant_test",
+    srcs = [
+        "activity_test.cc",
+        "protocol_test.cc",
+    ],
+    deps = [":protocol"],
 )

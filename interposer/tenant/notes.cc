@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "interposer/hook/guest.h"
-#include "interposer/tenant/settings.h"
 
 namespace weir {
 namespace {
@@ -19,23 +18,25 @@ constexpr size_t kMostOpenRequests = 65536;
 
 }  // namespace
 
+Notes::Notes() { pthread_atfork(BeforeFork, AfterFork, AfterForkInChild); }
+
+void Notes::BeforeFork() { Get().mutex_.Lock(); }
+void Notes::AfterFork() { Get().mutex_.Unlock(); }
+
 // A child keeps its parent's terms. The open requests are the parent's alone.
-Notes::Notes() {
-  pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
-                 [] {
-                   Notes& notes = Get();
-                   notes.due_.clear();
-                   notes.by_due_.clear();
-                   notes.ChooseRequest();
-                   notes.mutex_.unlock();
-                 });
+void Notes::AfterForkInChild() {
+  Notes& notes = Get();
+  notes.due_.clear();
+  notes.by_due_.clear();
+  notes.ChooseRequest();
+  AfterFork();
 }
 
 Notes& Notes::Get() { return Single<Notes>(); }
 
 void Notes::AddUnknownCall(std::string_view name) {
   name = name.substr(0, kLongestCallName);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   auto& calls = snapshot_.unknown_calls;
   if (calls.size() == kMostUnknownCalls || std::ranges::count(calls, name) > 0) return;
   calls.emplace_back(name);
@@ -43,15 +44,15 @@ void Notes::AddUnknownCall(std::string_view name) {
 }
 
 bool Notes::SetTerm(std::string_view name, std::string_view value) {
-  if (!IsTerm(name) || value.size() > kLongestValue) return false;
-  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(kTermNames, name) == 0 || value.size() > kLongestValue) return false;
+  const MutexLock lock(mutex_);
   snapshot_.terms[std::string(name)] = value;
   wakeup_.Signal();
   return true;
 }
 
 uint64_t Notes::BeginRequest(absl::Time due) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (due_.size() == kMostOpenRequests) return 0;
   const uint64_t request = ++requests_begun_;
   due_[request] = due;
@@ -61,7 +62,7 @@ uint64_t Notes::BeginRequest(absl::Time due) {
 }
 
 void Notes::EndRequest(uint64_t request) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto open = due_.extract(request);
   if (!open) return;
   by_due_.erase({open.mapped(), request});
@@ -76,7 +77,7 @@ void Notes::ChooseRequest() {
 }
 
 Notes::Snapshot Notes::Read() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return snapshot_;
 }
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,7 +10,9 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "base/wakeup.h"
+#include "proto/claim.h"
 
 namespace weir {
 
@@ -22,7 +23,7 @@ class Notes {
   struct Snapshot {
     std::vector<std::string> unknown_calls;
     // In place of the term's variable. Empty: withdrawn.
-    std::map<std::string, std::string> terms;
+    Claim terms;
     // The open request that is due first. Zero: none is open.
     uint64_t request = 0;
     absl::Time due = absl::InfiniteFuture();
@@ -42,14 +43,19 @@ class Notes {
   Snapshot Read();
 
  private:
-  void ChooseRequest();
+  // The lock passes from the first of these to one of the others, which the checker cannot follow.
+  static void BeforeFork() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+  static void AfterFork() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+  static void AfterForkInChild() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+
+  void ChooseRequest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Wakeup wakeup_;
-  std::mutex mutex_;
-  Snapshot snapshot_;
-  uint64_t requests_begun_ = 0;
-  std::map<uint64_t, absl::Time> due_;
-  std::set<std::pair<absl::Time, uint64_t>> by_due_;
+  Mutex mutex_;
+  Snapshot snapshot_ ABSL_GUARDED_BY(mutex_);
+  uint64_t requests_begun_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<uint64_t, absl::Time> due_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::pair<absl::Time, uint64_t>> by_due_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

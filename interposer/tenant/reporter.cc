@@ -9,12 +9,13 @@
 #include <cstdlib>
 #include <string_view>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include "base/clock.h"
 #include "interposer/hook/guest.h"
 #include "interposer/hook/lookup.h"
+#include "interposer/nvidia/controls.h"
 #include "interposer/tenant/notes.h"
-#include "interposer/tenant/settings.h"
-#include "interposer/tenant/socket.h"
 #include "interposer/tenant/tenant.h"
 
 namespace weir {
@@ -40,43 +41,56 @@ link::Attend LoadLink() {
   return reinterpret_cast<link::Attend>(entry);
 }
 
+// Gives this thread, and those it starts, a descriptor table of their own. The host can then close
+// or reuse any number it likes, and a forked child inherits none of the link's descriptors. A
+// kernel before Linux 5.9 cannot.
+void LeaveHostDescriptors() {
+  if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
+  // Libraries log to descriptor 2, which must not turn out to be the socket.
+  for (int standard = 0; standard < 3; ++standard) open("/", O_PATH);
+}
+
 }  // namespace
 
 Reporter& Reporter::Get() { return Single<Reporter>(); }
 
-Tenant& Reporter::Join(const std::string& device_id, const std::string& device_name) {
+Tenant& Reporter::Join(const Hello& hello) {
   // Outside the lock: a thread that holds the loader's lock may be joining too.
   const link::Attend attend = LoadLink();
 
-  const std::lock_guard lock(mutex_);
-  if (const auto known = by_device_.find(device_id); known != by_device_.end()) {
+  const MutexLock lock(mutex_);
+  if (const auto known = by_device_.find(hello.device_id); known != by_device_.end()) {
     return *known->second;
   }
-  if (tenants_.empty()) {
+  if (by_device_.empty()) {
     pthread_atfork(nullptr, nullptr, BecomeInert);
     // The driver registered its exit handlers before it made a context, so this one runs first.
     std::atexit([] { Get().Quit(); });
   }
   running_ = running_ || StartThread("weir-report", [this, attend] { Run(attend); });
-  auto* tenant = new Tenant(MakeHello(device_id, device_name));
-  tenants_.push_back(tenant);
-  by_device_[device_id] = tenant;
+  // NVIDIA's are the only such controls. On another device they say that they can do nothing.
+  Preemption& preemption = *new nvidia::Controls(hello.device_id, Notes::Get().wakeup());
+  Tenant* tenant = by_device_[hello.device_id] = new Tenant(hello, preemption);
   if (!running_) tenant->FailOpen();
   Notes::Get().wakeup().Signal();
   return *tenant;
 }
 
+std::vector<Tenant*> Reporter::Tenants() {
+  const MutexLock lock(mutex_);
+  std::vector<Tenant*> tenants;
+  tenants.reserve(by_device_.size());
+  for (const auto& [id, tenant] : by_device_) tenants.push_back(tenant);
+  return tenants;
+}
+
 void Reporter::Run(link::Attend attend) {
   LeaveHostDescriptors();
-  std::vector<Tenant*> tenants;
   while (true) {
-    {
-      const std::lock_guard lock(mutex_);
-      tenants = tenants_;
-    }
     const Notes::Snapshot notes = Notes::Get().Read();
     absl::Time next = absl::InfiniteFuture();
-    for (Tenant* tenant : tenants) next = std::min(next, tenant->Tick(MonotonicNow(), attend, notes));
+    for (Tenant* tenant : Tenants())
+      next = std::min(next, tenant->Tick(MonotonicNow(), attend, notes));
     Notes::Get().wakeup().WaitUntil(next);
   }
 }
@@ -86,10 +100,7 @@ void Reporter::Run(link::Attend attend) {
 void Reporter::Quit() {
   if (Inert()) return;
   BecomeInert();
-  std::unique_lock lock(mutex_);
-  const std::vector<Tenant*> tenants = tenants_;
-  lock.unlock();
-  for (Tenant* tenant : tenants) tenant->Quit();
+  for (Tenant* tenant : Tenants()) tenant->Quit();
 }
 
 }  // namespace weir

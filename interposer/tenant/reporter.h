@@ -2,10 +2,10 @@
 #define WEIR_INTERPOSER_TENANT_REPORTER_H_
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "interposer/link/abi.h"
 
 namespace weir {
@@ -18,16 +18,16 @@ class Reporter {
  public:
   static Reporter& Get();
 
-  Tenant& Join(const std::string& device_id, const std::string& device_name);
+  Tenant& Join(const Hello& hello);
 
  private:
   void Run(link::Attend attend);
   void Quit();
+  std::vector<Tenant*> Tenants() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  std::mutex mutex_;
-  bool running_ = false;
-  std::vector<Tenant*> tenants_;
-  std::map<std::string, Tenant*> by_device_;
+  Mutex mutex_;
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;
+  std::map<std::string, Tenant*> by_device_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

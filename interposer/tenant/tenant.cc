@@ -1,183 +1,167 @@
 #include "interposer/tenant/tenant.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "interposer/tenant/reporter.h"
 
 namespace weir {
 namespace {
 
-constexpr uint32_t kDefaultBatchUs = 4000;
+// Where nobody waits for a busy tenant, its backends do not wake the reporter as work completes.
 constexpr absl::Duration kBusyTick = absl::Milliseconds(50);
-
-// A process that was itself stopped finds its lease run out, with renewals still unread.
-constexpr absl::Duration kLastCall = absl::Milliseconds(100);
-
-// A new process may belong to a held job, so it starts nothing before the daemon has answered.
-constexpr absl::Duration kFirstAnswer = absl::Seconds(1);
 
 }  // namespace
 
-Tenant& Tenant::Join(const std::string& device_id, const std::string& device_name) {
-  Tenant& tenant = Reporter::Get().Join(device_id, device_name);
-  tenant.controls_.Rescan();
+Tenant& Tenant::Join(const std::string& device_id, const std::string& device_name,
+                     uint64_t device_memory_bytes) {
+  Tenant& tenant =
+      Reporter::Get().Join({.device_id = device_id,
+                            .device_name = device_name,
+                            .device_memory_bytes = device_memory_bytes,
+                            .name = Variable("WEIR_NAME", program_invocation_short_name),
+                            .job = Variable("WEIR_JOB"),
+                            .terms = ClaimFromEnvironment()});
+  tenant.preemption_.ContextMade();
   return tenant;
 }
 
 void Tenant::NoteUnknownCall(std::string_view name) { Notes::Get().AddUnknownCall(name); }
 
-Tenant::Tenant(const link::Hello& hello)
-    : wakeup_(Notes::Get().wakeup()),
-      controls_(hello.device_id, wakeup_),
-      memory_(wakeup_),
-      batch_us_(kDefaultBatchUs),
-      session_(hello, *this),
-      grant_{.hold = true},
-      lease_end_(MonotonicNow() + kFirstAnswer) {}
+Tenant::Tenant(const Hello& hello, Preemption& preemption)
+    : reporter_(Notes::Get().wakeup()),
+      preemption_(preemption),
+      memory_(reporter_),
+      batch_us_(absl::ToInt64Microseconds(kDefaultBatch)),
+      connection_(hello, *this),
+      protocol_(MonotonicNow()) {}
 
 void Tenant::Add(Backend* backend) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   backends_.push_back(backend);
-  if (grant_.hold) backend->Close();
+  if (gates_closed_) backend->Close();
 }
 
 void Tenant::Note(std::string_view note) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   note_ = note;
-  wakeup_.Signal();
+  reporter_.Signal();
 }
 
 void Tenant::Resume() {
   if (!listening_.exchange(false)) return;
   resumed_ns_.store(absl::ToUnixNanos(MonotonicNow()));
-  wakeup_.Signal();
+  reporter_.Signal();
 }
 
 void Tenant::Progressed() {
   progressed_ns_.store(absl::ToUnixNanos(MonotonicNow()));
-  if (urgent()) wakeup_.Signal();
+  if (urgent()) reporter_.Signal();
 }
 
-void Tenant::OnGrant(const link::Grant& grant) {
-  const std::lock_guard lock(mutex_);
+void Tenant::OnGrant(const Grant& grant) {
+  const MutexLock lock(mutex_);
   if (quitting_) return;
-  // The reporter sleeps on through the holds and releases of each request, unless its work changes.
-  const absl::Time lease_end = lease_end_;
-  const bool was_prompt = grant_.prompt;
-  const bool was_urgent = urgent();
-  const bool must_confirm = grant.confirm && grant.serial != grant_.serial;
+  // A command that comes after this look at `listening_` wakes the reporter itself.
+  const bool must_look = protocol_.Obey(MonotonicNow(), grant, /*submitted=*/!listening_.load());
   memory_.SetLimit(grant.memory_bytes);
-  Apply(grant);
-  // An idle tenant's next command wakes it, and until then there is nothing to watch.
-  const bool has_work = !listening_.load() || activity_.busy() || had_request_;
-  if ((must_confirm && (has_work || !grant.confirm_lazily)) || grant.prompt != was_prompt ||
-      (has_work && urgent() != was_urgent) || lease_end_ < lease_end) {
-    wakeup_.Signal();
-  }
+  EnforceGrant();
+  if (must_look) reporter_.Signal();
 }
 
 void Tenant::OnLost() {
-  const std::lock_guard lock(mutex_);
-  lost_ = true;
-  Forget();
-  wakeup_.Signal();
+  FailOpen();
+  lost_.store(true);
+  reporter_.Signal();
 }
 
 void Tenant::FailOpen() {
-  const std::lock_guard lock(mutex_);
-  Forget();
+  const MutexLock lock(mutex_);
+  FailOpenLocked();
 }
 
-void Tenant::Forget() {
-  quiet_ = 0;
-  Apply({});
+void Tenant::FailOpenLocked() {
+  protocol_.FailOpen();
+  EnforceGrant();
 }
 
 void Tenant::Quit() {
   std::vector<Backend*> backends;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     quitting_ = true;
-    Apply({});
+    FailOpenLocked();
     backends = backends_;
   }
-  controls_.AwaitThaw();
+  preemption_.AwaitThaw();
   for (Backend* backend : backends) backend->Quit();
 }
 
-void Tenant::Apply(const link::Grant& grant) {
-  batch_us_.store(grant.batch_us != 0 ? grant.batch_us : kDefaultBatchUs);
-  if (grant.hold != grant_.hold) {
+void Tenant::EnforceGrant() {
+  const Grant& grant = protocol_.grant();
+  batch_us_.store(
+      absl::ToInt64Microseconds(grant.batch > absl::ZeroDuration() ? grant.batch : kDefaultBatch));
+  if (std::exchange(gates_closed_, grant.hold) != grant.hold) {
     for (Backend* backend : backends_) grant.hold ? backend->Close() : backend->Open();
   }
-  controls_.Request({.slice_us = grant.slice_us, .frozen = grant.hold && grant.freeze});
-  urgent_.store(grant.hold ? grant.confirm && quiet_ != grant.serial : grant.prompt);
-  lease_end_ =
-      grant.lease_ms != 0 ? MonotonicNow() + absl::Milliseconds(grant.lease_ms) : absl::InfiniteFuture();
-  lease_overdue_ = false;
-  grant_ = grant;
-  memory_.Settle();
+  preemption_.Request(grant.slice, grant.hold && grant.freeze);
+  urgent_.store(protocol_.urgent());
+  memory_.MarkLimitKnown();
 }
 
-link::Report Tenant::Observe(absl::Time now, bool finished) {
+std::optional<Report> Tenant::Look(absl::Time now, const Notes::Snapshot& notes) {
   // Listen before looking, so that a command is either seen here or wakes the reporter.
   listening_.store(true);
-  Progress all;
+  TenantProtocol::Sighting sighting;
   for (Backend* backend : backends_) {
     const Progress progress = backend->Look();
-    all.pending |= progress.pending;
-    all.running |= progress.running;
-    all.launches += progress.launches;
-    all.commands += progress.commands;
+    sighting.pending |= progress.pending;
+    sighting.running |= progress.running;
+    sighting.launches += progress.launches;
+    sighting.commands += progress.commands;
   }
-  activity_.Update(now, {.pending = all.pending,
-                         .commands = all.commands,
-                         .completed_at = absl::FromUnixNanos(progressed_ns_.load()),
-                         .resumed_at = absl::FromUnixNanos(resumed_ns_.load()),
-                         .prompt = grant_.prompt,
-                         .finished = finished});
-  if (all.pending || (activity_.busy() && !grant_.prompt)) listening_.store(false);
+  const Preemption::State preemption = preemption_.state();
+  sighting.running &= !preemption.frozen;
+  sighting.completed_at = absl::FromUnixNanos(progressed_ns_.load());
+  sighting.resumed_at = absl::FromUnixNanos(resumed_ns_.load());
+  sighting.memory_changed = memory_.changed();
+  sighting.abilities = {.slice = preemption.can_slice,
+                        .freeze = preemption.can_freeze,
+                        .note = note_.empty() ? preemption.note : note_,
+                        .unknown_calls = notes.unknown_calls};
+  if (notes.request != 0) {
+    sighting.request = {.serial = notes.request};
+    if (notes.due != absl::InfiniteFuture()) sighting.request->remaining = notes.due - now;
+  }
 
-  const nvidia::Controls::State controls = controls_.state();
-  if (grant_.hold && grant_.confirm && (controls.frozen || !all.running)) {
-    quiet_ = grant_.serial;
-    urgent_.store(false);
-  }
-  link::Report report;
-  report.busy = activity_.busy();
-  report.quiet = quiet_;
-  report.launches = all.launches;
-  report.commands = all.commands;
-  report.abilities.slice = controls.can_slice;
-  report.abilities.freeze = controls.can_freeze;
-  report.abilities.note = note_.empty() ? controls.note : note_;
+  const bool pending = sighting.pending;
+  std::optional<Report> report = protocol_.Look(now, std::move(sighting));
+  if (report) report->memory_bytes = memory_.Take();
+  if (pending || (protocol_.busy() && !protocol_.grant().prompt)) listening_.store(false);
+  urgent_.store(protocol_.urgent());
   return report;
 }
 
 absl::Time Tenant::Tick(absl::Time now, link::Attend attend, const Notes::Snapshot& notes) {
-  std::unique_lock lock(mutex_);
-  if (now >= lease_end_) {
-    if (std::exchange(lease_overdue_, true)) {
-      Forget();
-    } else {
-      lease_end_ = now + kLastCall;
-    }
-  }
-  const bool lost = std::exchange(lost_, false);
-  const bool finished = std::exchange(had_request_, notes.request != 0) && notes.request == 0;
-  const link::Report report = Observe(now, finished);
-  absl::Time next = std::min(lease_end_, activity_.idle_at());
-  lock.unlock();
+  if (lost_.exchange(false)) connection_.Drop();
+  connection_.SetHints(notes.terms);
+  const bool new_stream = connection_.TryConnect(now, attend);
 
-  if (lost) session_.Drop();
-  next = std::min(next, session_.Update(now, attend, report, notes, memory_));
-  if (!session_.connected()) {
-    FailOpen();
-  } else if (report.busy) {
-    next = std::min(next, now + kBusyTick);
+  std::optional<Report> report;
+  absl::Time next;
+  {
+    const MutexLock lock(mutex_);
+    if (new_stream) protocol_.Reconnected();
+    if (!connection_.connected() || protocol_.HasLeaseRunOut(now)) FailOpenLocked();
+    report = Look(now, notes);
+    next = std::min({protocol_.lease_end(), protocol_.next_look(),
+                     protocol_.busy() ? now + kBusyTick : absl::InfiniteFuture()});
   }
+  if (!connection_.connected()) return connection_.retry_at();
+  if (report) connection_.Send(*report);
   return next;
 }
 

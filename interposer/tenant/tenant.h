@@ -9,20 +9,21 @@
 #define WEIR_INTERPOSER_TENANT_TENANT_H_
 
 #include <atomic>
-#include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "base/wakeup.h"
 #include "interposer/link/abi.h"
-#include "interposer/nvidia/controls.h"
-#include "interposer/tenant/activity.h"
+#include "interposer/memory/budget.h"
 #include "interposer/tenant/backend.h"
-#include "interposer/tenant/memory_budget.h"
+#include "interposer/tenant/connection.h"
 #include "interposer/tenant/notes.h"
-#include "interposer/tenant/session.h"
+#include "interposer/tenant/preemption.h"
+#include "interposer/tenant/protocol.h"
 
 namespace weir {
 
@@ -30,7 +31,8 @@ class Tenant final : public link::Listener {
  public:
   // Call it each time the program has made a context on the device. The first call joins the
   // daemon, without waiting for it: the gates stay closed until it answers or proves absent.
-  static Tenant& Join(const std::string& device_id, const std::string& device_name);
+  static Tenant& Join(const std::string& device_id, const std::string& device_name,
+                      uint64_t device_memory_bytes = 0);
 
   // Names a call that may put work on a device past weir, for `weir status`. Joins nothing.
   static void NoteUnknownCall(std::string_view name);
@@ -63,9 +65,9 @@ class Tenant final : public link::Listener {
  private:
   friend class Reporter;
 
-  explicit Tenant(const link::Hello& hello);
+  Tenant(const Hello& hello, Preemption& preemption);
 
-  void OnGrant(const link::Grant& grant) override;
+  void OnGrant(const Grant& grant) override;
   void OnLost() override;
 
   // The reporter's turn. Returns when it wants the next.
@@ -74,12 +76,14 @@ class Tenant final : public link::Listener {
   void FailOpen();
 
   void Resume();
-  void Forget();
-  void Apply(const link::Grant& grant);
-  link::Report Observe(absl::Time now, bool finished);
+  void FailOpenLocked() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Makes the gates, the preemption and the atomics below agree with the protocol's grant.
+  void EnforceGrant() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Report> Look(absl::Time now, const Notes::Snapshot& notes)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  Wakeup& wakeup_;
-  nvidia::Controls controls_;
+  Wakeup& reporter_;
+  Preemption& preemption_;
   MemoryBudget memory_;
 
   // Set while the reporter wants to hear of the next command.
@@ -88,21 +92,18 @@ class Tenant final : public link::Listener {
   std::atomic<uint32_t> batch_us_;
   std::atomic<int64_t> resumed_ns_{0};
   std::atomic<int64_t> progressed_ns_{0};
+  // The stream has ended, and the reporter has not dropped it yet.
+  std::atomic<bool> lost_{false};
 
   // Only the reporter's.
-  Session session_;
+  Connection connection_;
 
-  std::mutex mutex_;
-  Activity activity_;
-  bool had_request_ = false;
-  std::vector<Backend*> backends_;
-  link::Grant grant_;
-  absl::Time lease_end_;
-  uint64_t quiet_ = 0;
-  std::string note_;
-  bool lease_overdue_ = false;
-  bool lost_ = false;
-  bool quitting_ = false;
+  Mutex mutex_;
+  TenantProtocol protocol_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Backend*> backends_ ABSL_GUARDED_BY(mutex_);
+  bool gates_closed_ ABSL_GUARDED_BY(mutex_) = true;
+  std::string note_ ABSL_GUARDED_BY(mutex_);
+  bool quitting_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace weir

@@ -1,12 +1,22 @@
 load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = [
-    "//deploy:__subpackages__",
+    "//:above_scheduler",
     "//scheduler:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 exports_files(["weir.toml"])
+
+weir_library(
+    name = "claims",
+    srcs = ["claims.cc"],
+    hdrs = ["claims.h"],
+    deps = [
+        "//base:units",
+        "//policies:terms",
+        "//proto:messages",
+    ],
+)
 
 weir_library(
     name = "config",
@@ -17,16 +27,19 @@ weir_library(
     hdrs = ["config.h"],
     copts = ["-O1"],
     deps = [
+        ":claims",
+        "//base:system",
         "//policies",
-        "//scheduler/base:claim",
-        "//scheduler/base:system",
         "//scheduler/core:types",
     ],
 )
 
 weir_test(
     name = "config_test",
-    srcs = ["config_test.cc"],
+    srcs = [
+        "claims_test.cc",
+        "config_test.cc",
+    ],
     data = ["weir.toml"],
     deps = [":config"],
 )

@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "scheduler/base/claim.h"
-#include "scheduler/base/system.h"
+#include "base/system.h"
+#include "base/units.h"
 
 namespace weir {
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "scheduler/base/system.h"
+#include "base/system.h"
 
 namespace weir {
 namespace {

@@ -15,7 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "scheduler/base/claim.h"
+#include "scheduler/config/claims.h"
 #include "scheduler/config/config.h"
 
 namespace weir {

@@ -1,8 +1,8 @@
 load("//tools:rules.bzl", "weir_binary", "weir_library", "weir_test")
 
 package(default_visibility = [
+    "//:above_scheduler",
     "//scheduler:__subpackages__",
-    "//tests:__subpackages__",
 ])
 
 weir_library(
@@ -11,7 +11,10 @@ weir_library(
         "tuning.h",
         "types.h",
     ],
-    deps = ["//policies:terms"],
+    deps = [
+        "//policies:terms",
+        "//proto:messages",
+    ],
 )
 
 weir_library(
@@ -30,6 +33,17 @@ weir_library(
     deps = [
         ":types",
         "//policies",
+    ],
+)
+
+weir_library(
+    name = "remote_policy",
+    srcs = ["remote_policy.cc"],
+    hdrs = ["remote_policy.h"],
+    copts = ["-O1"],
+    deps = [
+        "//policies",
+        "//proto/lab:policy",
     ],
 )
 

@@ -119,8 +119,9 @@ void Core::Hear(absl::Time now, TenantId id, const Report& report) {
   // A heartbeat needs no decision.
   if (new_request || report.request.has_value() != last.request.has_value() ||
       (report.busy || report.request) != tenant.busy ||
-      (report.quiet != last.quiet && !tenant.quiet) || report.can_slice != last.can_slice ||
-      report.can_freeze != last.can_freeze) {
+      (report.quiet != last.quiet && !tenant.quiet) ||
+      report.abilities.slice != last.abilities.slice ||
+      report.abilities.freeze != last.abilities.freeze) {
     Touch(*tenant.seat->device);
   }
   tenant.report = report;

@@ -40,7 +40,7 @@ class MessageTest : public testing::Test {
     Confirm(id, false);
   }
   Grants Say(TenantId id, bool busy) {
-    core_.Hear(now_, id, {busy, quiet_[id], true, true, {}});
+    core_.Hear(now_, id, {.busy = busy, .quiet = quiet_[id], .abilities = {true, true}});
     return Wait();
   }
   Grants Confirm(TenantId id, bool busy = true) {

@@ -24,7 +24,7 @@ void Measure(const char* policy, int tenants) {
   core.SetPolicy(*FindPolicy(policy));
   std::mt19937 dice(1);
   absl::Time now = absl::UnixEpoch();
-  std::vector<Report> reports(tenants + 1, {.can_slice = true, .can_freeze = true});
+  std::vector<Report> reports(tenants + 1, {.abilities = {true, true}});
   for (int id = 1; id <= tenants; ++id) {
     const Terms terms{.priority = id <= kDevices ? kRealtimePriority : -100 * (id % 3 > 0),
                       .weight = 1.0 + id % 5,

@@ -50,7 +50,7 @@ bool IsStalled(const Seat& seat) {
 
 void Stop(Moment& moment, const Seat& seat, Tenant& tenant) {
   const bool only_rests = IsResting(seat) && &seat == seat.device->turns.lower;
-  const bool may_freeze = tenant.report.can_freeze && !tenant.frozen && !only_rests;
+  const bool may_freeze = tenant.report.abilities.freeze && !tenant.frozen && !only_rests;
   const bool freeze_now = may_freeze && seat.job->held;
   if (!tenant.stopping || freeze_now) BeginStop(moment, tenant);
   tenant.frozen |= freeze_now;
@@ -130,7 +130,7 @@ bool KeepsShortSlice(const Moment& moment, const Tenant& tenant, const Tenant* o
   if (tenant.grant.slice != moment.tuning.short_slice) return false;
   if (seat.job->released && &seat != seat.device->turns.lower) return false;
   if (owner == nullptr || !(owner->stopped_idle || tenant.stopped_idle)) return false;
-  return !owner->draining() || (owner->report.can_freeze && moment.now < owner->give_up_at);
+  return !owner->draining() || (owner->report.abilities.freeze && moment.now < owner->give_up_at);
 }
 
 Grant GrantFor(const Moment& moment, const Seat& seat, const Tenant& tenant,
@@ -152,9 +152,9 @@ Grant GrantFor(const Moment& moment, const Seat& seat, const Tenant& tenant,
     if (seat.takes_turns || seat.capped()) grant.batch = tuning.metered_batch;
     grant.slice = seat.top_slice;
   }
-  if (!tenant.report.can_slice) grant.slice = absl::ZeroDuration();
+  if (!tenant.report.abilities.slice) grant.slice = absl::ZeroDuration();
   if (grant != Grant{}) grant.lease = tuning.lease;
-  grant.memory = tenant.entitlement.terms.memory;
+  grant.memory_bytes = tenant.entitlement.terms.memory;
   grant.serial = tenant.grant.serial;
   return grant;
 }

@@ -71,7 +71,7 @@ void ObserveTenants(const Moment& moment, Seat& seat) {
     ObserveTenant(moment, *tenant);
     view.busy |= tenant->busy;
     seat.held |= tenant->entitlement.held;
-    seat.can_slice &= tenant->report.can_slice;
+    seat.can_slice &= tenant->report.abilities.slice;
     new_request |= std::exchange(tenant->new_request, false);
     const absl::Time active_until = tenant->busy_until + moment.tuning.crowding;
     if (moment.now < active_until) {

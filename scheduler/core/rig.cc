@@ -5,8 +5,6 @@
 namespace weir {
 namespace {
 
-constexpr absl::Duration kHeartbeat = absl::Milliseconds(200);
-
 double Slice(const Rig::Tenant& tenant) {
   const double slice = absl::ToDoubleSeconds(tenant.obeyed.slice);
   return slice > 0 ? slice : 0.002;
@@ -68,7 +66,7 @@ void Rig::Execute() {
 void Rig::Speak(TenantId id, Tenant& tenant) {
   Report report = tenant.report;
   report.busy = tenant.busy();
-  report.can_slice = report.can_freeze = tenant.program.nvidia;
+  report.abilities.slice = report.abilities.freeze = tenant.program.nvidia;
   const Grant& grant = tenant.obeyed;
   const bool answers = grant.confirm && (report.busy || !grant.confirm_lazily);
   if (answers && (grant.freeze || tenant.kernel_left <= 0)) report.quiet = grant.serial;

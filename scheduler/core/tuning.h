@@ -4,6 +4,7 @@
 #define WEIR_SCHEDULER_CORE_TUNING_H_
 
 #include "absl/time/time.h"
+#include "proto/messages.h"
 
 namespace weir {
 
@@ -27,7 +28,7 @@ struct Tuning {
   // Batches: beneath a higher tier; under a cap or in turns; and the tenant's own default.
   absl::Duration short_batch = absl::Microseconds(200);
   absl::Duration metered_batch = absl::Milliseconds(2);
-  absl::Duration default_batch = absl::Milliseconds(4);
+  absl::Duration default_batch = kDefaultBatch;
 
   // Two jobs that take turns divide this time between them, by weight.
   absl::Duration round = absl::Milliseconds(200);

@@ -1,15 +1,15 @@
-// What goes into the core and what comes out. Report and Grant mirror proto/tenant.proto.
+// What goes into the core and what comes out. Report and Grant are in proto/messages.h.
 
 #ifndef WEIR_SCHEDULER_CORE_TYPES_H_
 #define WEIR_SCHEDULER_CORE_TYPES_H_
 
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <string>
 
 #include "absl/time/time.h"
 #include "policies/terms.h"
+#include "proto/messages.h"
 
 namespace weir {
 
@@ -29,37 +29,6 @@ struct Entitlement {
   double owners_weight = std::numeric_limits<double>::infinity();
 
   bool operator==(const Entitlement&) const = default;
-};
-
-struct Request {
-  uint64_t serial = 0;
-  // Absent: the deadline of the tenant's terms.
-  std::optional<absl::Duration> remaining;
-};
-
-struct Report {
-  bool busy = false;
-  uint64_t quiet = 0;
-  bool can_slice = false;
-  bool can_freeze = false;
-  std::optional<Request> request = {};
-};
-
-// As constructed it is the neutral grant: the tenant runs as if weir were absent.
-struct Grant {
-  uint64_t serial = 0;
-  bool hold = false;
-  bool freeze = false;
-  bool confirm = false;
-  bool confirm_lazily = false;
-  bool prompt = false;
-  absl::Duration batch = {};
-  absl::Duration slice = {};
-  absl::Duration lease = {};
-  // The limit of its terms. It needs no lease.
-  uint64_t memory = 0;
-
-  bool operator==(const Grant&) const = default;
 };
 
 // Why a job is held.

@@ -9,14 +9,14 @@ weir_library(
     name = "loop",
     srcs = ["loop.cc"],
     hdrs = ["loop.h"],
-    deps = ["//scheduler/base:system"],
+    deps = ["//base:system"],
 )
 
 weir_library(
     name = "peer",
     srcs = ["peer.cc"],
     hdrs = ["peer.h"],
-    deps = ["//scheduler/base:system"],
+    deps = ["//base:system"],
 )
 
 weir_library(
@@ -42,7 +42,7 @@ weir_library(
         "quotas.h",
     ],
     deps = [
-        ":wire",
+        "//proto:codec",
         "//scheduler/config",
     ],
 )
@@ -58,24 +58,14 @@ weir_library(
 )
 
 weir_library(
-    name = "wire",
-    srcs = ["wire.cc"],
-    hdrs = ["wire.h"],
-    deps = [
-        "//proto:tenant",
-        "//scheduler/base:claim",
-        "//scheduler/core:types",
-    ],
-)
-
-weir_library(
     name = "overrides",
     srcs = ["overrides.cc"],
     hdrs = ["overrides.h"],
     deps = [
         ":peer",
-        ":wire",
+        "//proto:codec",
         "//proto:control",
+        "//scheduler/config:claims",
     ],
 )
 
@@ -108,30 +98,28 @@ weir_library(
         ":host",
         ":limits",
         ":overrides",
-        ":wire",
+        "//proto:codec",
         "//proto:control",
         "//scheduler/core",
     ],
 )
 
 weir_library(
-    name = "daemon",
+    name = "transport",
     srcs = [
-        "clock_watch.cc",
-        "clock_watch.h",
-        "daemon.cc",
         "reloader.cc",
-        "reloader.h",
         "rpc.cc",
-        "rpc.h",
         "systemd.cc",
+    ],
+    hdrs = [
+        "reloader.h",
+        "rpc.h",
         "systemd.h",
     ],
-    hdrs = ["daemon.h"],
     deps = [
         ":listener",
         ":node",
-        "//scheduler/base:nvml",
+        "//base:nvml",
         "//third_party:grpc",
     ],
 )

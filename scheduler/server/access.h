@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "scheduler/base/claim.h"
+#include "scheduler/config/claims.h"
 #include "scheduler/config/config.h"
 #include "scheduler/core/types.h"
 #include "scheduler/server/peer.h"

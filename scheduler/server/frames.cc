@@ -1,6 +1,6 @@
 #include "scheduler/server/frames.h"
 
-#include "scheduler/server/wire.h"
+#include "proto/codec.h"
 
 namespace weir {
 namespace {

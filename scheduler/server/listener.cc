@@ -80,18 +80,19 @@ Listener::Listener(Loop& loop, Fd socket, const Access& access, Quotas& quotas,
 }
 
 std::shared_ptr<Listener::Connection> Listener::Find(int number) const {
+  const MutexLock lock(mutex_);
   const auto found = connections_.find(number);
   return found != connections_.end() ? found->second : nullptr;
 }
 
 void Listener::CallEnded(Connection& connection) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   connection.frames.CallEnded();
 }
 
 bool Listener::Inspect(int number, std::string_view bytes) {
   if (number < first_number_) return true;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = connections_.find(number);
   if (found == connections_.end()) return false;
   Connection& connection = *found->second;
@@ -140,7 +141,7 @@ void Listener::Accept() {
   quotas_.Take(connection->peer.uid, Quotas::kConnections, 1);
   connection->hangup.emplace(loop_, std::move(socket), EPOLLRDHUP, [=, this] { Drop(number); });
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     connections_[number] = connection;
   }
   adopt_(copy.Release());
@@ -153,7 +154,7 @@ void Listener::Drop(int number) {
   shutdown(connection->hangup->fd(), SHUT_RDWR);
   connection->hangup.reset();
   quotas_.Take(connection->peer.uid, Quotas::kConnections, -1);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   connections_.erase(number);
 }
 

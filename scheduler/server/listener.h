@@ -6,10 +6,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "scheduler/server/access.h"
 #include "scheduler/server/frames.h"
 #include "scheduler/server/loop.h"
@@ -58,9 +58,9 @@ class Listener {
   Quotas& quotas_;
   std::function<void(int)> adopt_;
   Loop::Watch socket_;
-  // Taken after the loop's lock. Changing `connections_` needs both, and reading it either.
-  std::mutex mutex_;
-  std::map<int, std::shared_ptr<Connection>> connections_;
+  // Taken after the scheduling lock, since gRPC's reads come without that.
+  mutable Mutex mutex_;
+  std::map<int, std::shared_ptr<Connection>> connections_ ABSL_GUARDED_BY(mutex_);
   const int first_number_;
   int next_number_;
 };

@@ -13,7 +13,7 @@
 #include <mutex>
 
 #include "absl/time/time.h"
-#include "scheduler/base/system.h"
+#include "base/system.h"
 
 namespace weir {
 

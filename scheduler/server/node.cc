@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "scheduler/server/wire.h"
+#include "proto/codec.h"
 
 namespace weir {
 namespace {

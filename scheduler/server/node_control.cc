@@ -2,8 +2,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "proto/codec.h"
 #include "scheduler/server/node.h"
-#include "scheduler/server/wire.h"
 
 namespace weir {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/system.h"
+#include "proto/codec.h"
 #include "proto/control.pb.h"
-#include "scheduler/base/system.h"
-#include "scheduler/server/wire.h"
 
 namespace weir {
 
@@ -61,8 +61,8 @@ absl::Status Overrides::Save() {
       entry.set_job(name);
       entry.set_held(job.order.held);
       entry.set_held_by_admin(job.order.held_by_admin);
-      Encode(job.order.terms, *entry.mutable_terms());
-      Encode(job.order.admin_terms, *entry.mutable_admin_terms());
+      *entry.mutable_terms() = Encode(job.order.terms);
+      *entry.mutable_admin_terms() = Encode(job.order.admin_terms);
     }
   }
   std::string json;

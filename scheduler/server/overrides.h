@@ -11,7 +11,7 @@
 #include <set>
 #include <string>
 
-#include "scheduler/base/claim.h"
+#include "scheduler/config/claims.h"
 #include "scheduler/server/peer.h"
 
 namespace weir {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "scheduler/base/system.h"
+#include "base/system.h"
 
 namespace weir {
 namespace {
@@ -15,22 +15,22 @@ constexpr absl::Duration kSweepInterval = absl::Minutes(1);
 }  // namespace
 
 void Quotas::SetLimits(const Limits& limits) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   limits_ = limits;
 }
 
 void Quotas::SetCapacity(int capacity) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   capacity_ = capacity;
 }
 
 absl::Status Quotas::MayTake(absl::Time now, uid_t user, bool admin, Stock stock) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Sweep(now);
   const int64_t own = accounts_[user].held[stock];
   if (stock == kUnsentBytes) {
     if (admin || own < kMostUnsentBytes) return absl::OkStatus();
-    return Refuse(now, user, "unread_replies", "has left 16 MiB of replies unread");
+    return RefuseLocked(now, user, "unread_replies", "has left 16 MiB of replies unread");
   }
   const char* name = stock == kConnections ? "connections" : "tenants";
   const int64_t free = capacity_ - held_[stock];
@@ -39,11 +39,11 @@ absl::Status Quotas::MayTake(absl::Time now, uid_t user, bool admin, Stock stock
   if (admin ? free > 0 : own < std::min<int64_t>(limits_.connections, free - capacity_ / 16)) {
     return absl::OkStatus();
   }
-  return Refuse(now, user, name, absl::StrCat("has reached the limit of ", own, " ", name));
+  return RefuseLocked(now, user, name, absl::StrCat("has reached the limit of ", own, " ", name));
 }
 
 void Quotas::Take(uid_t user, Stock stock, int64_t amount) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   accounts_[user].held[stock] += amount;
   held_[stock] += amount;
 }
@@ -66,7 +66,7 @@ Quotas::Allowance Quotas::AllowanceOf(Rate rate) const {
 }
 
 absl::Status Quotas::Spend(absl::Time now, uid_t user, Rate rate, double amount) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto [per_second, burst, name] = AllowanceOf(rate);
   Bucket& bucket = accounts_[user].buckets[rate];
   if (now > bucket.at) {
@@ -77,14 +77,20 @@ absl::Status Quotas::Spend(absl::Time now, uid_t user, Rate rate, double amount)
     bucket.spent += amount;
     return absl::OkStatus();
   }
-  return Refuse(now, user, name,
-                rate >= kCallTime
-                    ? absl::StrCat("is over the limit of ", 100 * per_second, "% of its time")
-                    : absl::StrCat("is over the limit of ", per_second, " ", name, " a second"));
+  return RefuseLocked(
+      now, user, name,
+      rate >= kCallTime
+          ? absl::StrCat("is over the limit of ", 100 * per_second, "% of its time")
+          : absl::StrCat("is over the limit of ", per_second, " ", name, " a second"));
 }
 
 absl::Status Quotas::Refuse(absl::Time now, uid_t user, const char* limit, const std::string& why) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
+  return RefuseLocked(now, user, limit, why);
+}
+
+absl::Status Quotas::RefuseLocked(absl::Time now, uid_t user, const char* limit,
+                                  const std::string& why) {
   ++refusals_[limit];
   const std::string message = absl::StrCat("refused by the daemon: user ", user, " ", why);
   if (absl::Time& quiet_until = quiet_until_[limit]; now >= quiet_until) {
@@ -95,7 +101,7 @@ absl::Status Quotas::Refuse(absl::Time now, uid_t user, const char* limit, const
 }
 
 std::map<std::string, uint64_t> Quotas::refusals() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return refusals_;
 }
 

@@ -7,11 +7,11 @@
 
 #include <array>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "scheduler/config/config.h"
 
 namespace weir {
@@ -56,18 +56,20 @@ class Quotas {
     const char* name;
   };
 
-  Allowance AllowanceOf(Rate rate) const;
+  Allowance AllowanceOf(Rate rate) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status RefuseLocked(absl::Time now, uid_t user, const char* limit, const std::string& why)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Forgets users who hold nothing, and whose buckets have had time to fill.
-  void Sweep(absl::Time now);
+  void Sweep(absl::Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  mutable std::recursive_mutex mutex_;
-  Limits limits_;
-  int capacity_ = 1 << 20;
-  std::map<uid_t, Account> accounts_;
-  std::array<int64_t, kStocks> held_{};
-  absl::Time swept_at_ = absl::UnixEpoch();
-  std::map<std::string, uint64_t> refusals_;
-  std::map<std::string, absl::Time> quiet_until_;
+  mutable Mutex mutex_;
+  Limits limits_ ABSL_GUARDED_BY(mutex_);
+  int capacity_ ABSL_GUARDED_BY(mutex_) = 1 << 20;
+  std::map<uid_t, Account> accounts_ ABSL_GUARDED_BY(mutex_);
+  std::array<int64_t, kStocks> held_ ABSL_GUARDED_BY(mutex_){};
+  absl::Time swept_at_ ABSL_GUARDED_BY(mutex_) = absl::UnixEpoch();
+  std::map<std::string, uint64_t> refusals_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::Time> quiet_until_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "scheduler/base/text.h"
+#include "base/text.h"
 #include "scheduler/server/systemd.h"
 
 namespace weir {

@@ -15,9 +15,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "proto/codec.h"
 #include "scheduler/server/listener.h"
 #include "scheduler/server/node.h"
-#include "scheduler/server/wire.h"
 
 namespace weir {
 namespace {

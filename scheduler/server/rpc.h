@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "scheduler/base/system.h"
+#include "base/system.h"
 
 namespace weir {
 

@@ -6,16 +6,10 @@
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
-#include "scheduler/base/system.h"
+#include "base/environment.h"
+#include "base/system.h"
 
 namespace weir {
-namespace {
-
-std::string Variable(const char* name) {
-  return std::string(absl::NullSafeStringView(std::getenv(name)));
-}
-
-}  // namespace
 
 void TellSystemd(const std::string& lines) {
   const std::string path = Variable("NOTIFY_SOCKET");

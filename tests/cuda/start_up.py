@@ -9,7 +9,7 @@ import subprocess
 import time
 from contextlib import closing
 
-from tests.bench.figures import median_and_interval
+from lab.bench.figures import median_and_interval
 from tests.cuda.support import TENANT, Cuda
 from tests.support import WEIR
 from tests.support.node import Node

@@ -155,8 +155,8 @@ def test_says_so_when_a_workload_dies(bare_node, scratch):
 
 
 def test_links_to_no_driver():
-    for name in ("weir-demo", "weir-doctor", "weir-workload"):
-        needs = subprocess.check_output(["ldd", support.DIST / "lib/weir" / name], text=True)
+    for name in ("bin/weir", "lib/weir/weir-workload"):
+        needs = subprocess.check_output(["ldd", support.DIST / name], text=True)
         assert not re.search("libcuda|libOpenCL|libstdc", needs)
 
 

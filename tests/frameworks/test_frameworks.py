@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.bench.crew import ask_card
+from lab.bench.crew import ask_card
 from tests.frameworks import report, trial
 from tests.frameworks.cases import CASES, build_recorder
 from tests.support import ROOT

@@ -18,7 +18,7 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from tests.bench.crew import cores
+from lab.bench.crew import cores
 from tests.observe.players import WORKLOAD, Player, hire
 from tests.observe.support import TERM, Terminal, fetch, start_with_metrics, tracks
 from tests.support import WEIR

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Protocol
 
-from tests.bench.crew import Crew, Tenant
-from tests.bench.figures import Sample, throughput
-from tests.bench.suites import GAPS
+from lab.bench.crew import Crew, Tenant
+from lab.bench.figures import Sample, throughput
+from lab.bench.suites import GAPS
 from tests.support import WEIR
 from tests.support.node import Node
 

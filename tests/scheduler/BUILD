@@ -7,9 +7,9 @@ weir_binary(
     srcs = ["scripted_tenant.cc"],
     copts = ["-O1"],
     deps = [
+        "//base:system",
+        "//proto:json",
         "//proto:tenant_service",
-        "//scheduler/base:system",
-        "//scheduler/base:text",
     ],
 )
 

@@ -10,9 +10,9 @@
 #include <iostream>
 #include <thread>
 
+#include "base/system.h"
+#include "proto/json.h"
 #include "proto/tenant.grpc.pb.h"
-#include "scheduler/base/system.h"
-#include "scheduler/base/text.h"
 
 int main() {
   absl::StatusOr<weir::Fd> socket = weir::Connect(weir::SocketPath());

@@ -11,7 +11,7 @@ import selectors
 import time
 from pathlib import Path
 
-from tests.bench.crew import cpu_seconds
+from lab.bench.crew import cpu_seconds
 from tests.service import wire
 from tests.service.site import Site
 

@@ -1,0 +1,25 @@
+load("//tools:rules.bzl", "weir_library")
+
+package(default_visibility = ["//cli:__subpackages__"])
+
+weir_library(
+    name = "doctor",
+    srcs = [
+        "command.cc",
+        "drivers.cc",
+        "node.cc",
+        "report.cc",
+        "trials.cc",
+    ],
+    hdrs = [
+        "checks.h",
+        "report.h",
+    ],
+    copts = ["-O1"],
+    deps = [
+        "//base:terminal",
+        "//cli:commands",
+        "//cli/sandbox",
+        "@cuda//:headers",
+    ],
+)

@@ -1,0 +1,138 @@
+#include "scheduler/server/services/trace_service.h"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+namespace weir::accounts {
+namespace {
+
+constexpr absl::Duration kFlushEvery = absl::Milliseconds(100);
+// Each one adds to every decision's cost. Admins have as many again, so others cannot shut them
+// out.
+constexpr int kMostRecordings = 4;
+
+class Recording final : public Observer {
+ public:
+  Recording(Host& host, Monitor& monitor, Call& call, const proto::TraceRequest& request)
+      : host_(host),
+        monitor_(monitor),
+        call_(call),
+        exact_(request.exact()),
+        timer_(host.loop(), [this] { Flush(); }) {
+    if (request.duration_us() > 0)
+      end_ = MonotonicNow() + absl::Microseconds(request.duration_us());
+    host_.AddObserver(*this);
+    Flush();
+  }
+  Recording(const Recording&) = delete;
+  ~Recording() { host_.RemoveObserver(*this); }
+
+  void Joined(absl::Time now, const TenantInfo& tenant) override { Changed(now, tenant); }
+
+  void Changed(absl::Time now, const TenantInfo& tenant) override {
+    seen_.try_emplace(tenant.id);
+    proto::TraceEvent::Identity& identity = *Add(now, tenant.id).mutable_identity();
+    identity.set_pid(tenant.peer.process.pid);
+    identity.set_name(host_.NameFor(call_.peer, tenant));
+    identity.set_class_(tenant.class_name);
+    identity.set_device(tenant.device);
+    identity.set_device_name(tenant.device_name);
+  }
+
+  void Left(absl::Time now, const TenantInfo& tenant) override {
+    seen_.erase(tenant.id);
+    Add(now, tenant.id).set_left(true);
+  }
+
+  void Decided(absl::Time now, absl::Duration) override {
+    for (auto& [id, seen] : seen_) Compare(now, id, seen);
+  }
+
+ private:
+  struct Seen {
+    std::optional<std::tuple<Standing::State, Reason, TenantId, bool>> activity;
+    std::optional<std::tuple<uint64_t, Reason, TenantId>> grant;
+  };
+
+  proto::TraceEvent& Add(absl::Time now, TenantId id) {
+    proto::TraceEvent& event = *chunk_.add_events();
+    event.set_time_us(absl::ToUnixMicros(std::min(now, end_)));
+    event.set_tenant(id);
+    return event;
+  }
+
+  void Compare(absl::Time now, TenantId id, Seen& seen) {
+    using enum Standing::State;
+    const Standing standing = host_.Inspect(id);
+    const auto why = [&] {
+      return ExplainHold(host_, call_.peer, standing.reason, standing.behind);
+    };
+    const bool held = standing.state == kHeld;
+    const bool coarse = standing.state == kRunning && !monitor_.IsPrompt(standing);
+    const std::tuple activity(standing.state, held ? standing.reason : Reason::kNone,
+                              held ? standing.behind : 0, coarse);
+    if (std::exchange(seen.activity, activity) != activity) {
+      proto::TraceEvent::Activity& out = *Add(now, id).mutable_activity();
+      out.set_state(kStateNames[static_cast<size_t>(standing.state)]);
+      out.set_coarse(coarse);
+      if (held) out.set_reason(why());
+    }
+    const std::tuple grant(standing.grant.serial, standing.reason, standing.behind);
+    if (std::exchange(seen.grant, grant) != grant) {
+      proto::TraceEvent::Grant& out = *Add(now, id).mutable_grant();
+      out.set_hold(standing.grant.hold);
+      out.set_freeze(standing.grant.freeze);
+      out.set_slice_us(absl::ToInt64Microseconds(standing.grant.slice));
+      out.set_batch_us(absl::ToInt64Microseconds(standing.grant.batch));
+      out.set_reason(why());
+    }
+  }
+
+  void Flush() {
+    if (exact_) monitor_.KeepExact(call_).IgnoreError();
+    const absl::Time now = std::min(MonotonicNow(), end_);
+    Decided(now, absl::ZeroDuration());
+    chunk_.set_until_us(absl::ToUnixMicros(now));
+    call_.Send(chunk_);
+    chunk_.Clear();
+    if (now < end_) return timer_.WakeBy(std::min(now + kFlushEvery, end_));
+    // The call ends only once the client has read it all, which it may never do.
+    host_.RemoveObserver(*this);
+    call_.Finish(absl::OkStatus());
+  }
+
+  Host& host_;
+  Monitor& monitor_;
+  Call& call_;
+  const bool exact_;
+  absl::Time end_ = absl::InfiniteFuture();
+  Loop::Timer timer_;
+  std::map<TenantId, Seen> seen_;
+  proto::TraceChunk chunk_;
+};
+
+}  // namespace
+
+void ServeTraces(Host& host, Monitor& monitor) {
+  auto running = std::make_shared<std::map<bool, int>>();
+  host.router().ServerStream<proto::TraceRequest>(
+      "/weir.proto.Observe/Trace",
+      [&host, &monitor, running](const std::shared_ptr<Call>& call, const auto& request) {
+        int& count = (*running)[call->admin];
+        if (count >= kMostRecordings) {
+          return call->Finish(absl::ResourceExhaustedError("too many traces are being taken"));
+        }
+        if (request.exact()) {
+          if (absl::Status status = monitor.KeepExact(*call); !status.ok()) {
+            return call->Finish(status);
+          }
+        }
+        ++count;
+        auto recording = std::make_shared<Recording>(host, monitor, *call, request);
+        call->on_end = [call, recording, &count] { --count; };
+      });
+}
+
+}  // namespace weir::accounts
