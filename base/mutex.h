@@ -63,6 +63,20 @@ class CondVar {
   std::condition_variable variable_;
 };
 
+// For a lock that is held while a driver may run the program's callback, which may come back for
+// it.
+class ABSL_LOCKABLE RecursiveMutex {
+ public:
+  void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  void Unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
+  bool TryLockFor(absl::Duration limit) ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
+    return mutex_.try_lock_for(absl::ToChronoNanoseconds(limit));
+  }
+
+ private:
+  std::recursive_timed_mutex mutex_;
+};
+
 }  // namespace weir
 
 #endif  // WEIR_BASE_MUTEX_H_

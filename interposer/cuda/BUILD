@@ -3,63 +3,93 @@ load("//tools:rules.bzl", "weir_library", "weir_test")
 package(default_visibility = ["//interposer:__subpackages__"])
 
 weir_library(
-    name = "board",
-    srcs = ["board.cc"],
+    name = "api",
     hdrs = [
-        "board.h",
-        "lane.h",
-    ],
-    deps = ["//interposer/tenant:activity"],
-)
-
-weir_library(
-    name = "streams",
-    srcs = [
-        "allocations.cc",
-        "context.cc",
-        "device.cc",
-        "driver.cc",
-        "registry.cc",
-        "stream.cc",
-    ],
-    hdrs = [
-        "allocations.h",
         "api.h",
-        "context.h",
-        "device.h",
-        "driver.h",
-        "registry.h",
-        "stream.h",
+        "observer.h",
     ],
     deps = [
-        ":board",
-        "//interposer/hook",
-        "//interposer/hook:guest",
-        "//interposer/tenant",
+        "//third_party:absl",
         "@cuda//:headers",
     ],
 )
 
 weir_library(
-    name = "hooks",
+    name = "driver",
+    srcs = ["driver.cc"],
+    hdrs = ["driver.h"],
+    deps = [
+        ":api",
+        "//interposer/hook",
+    ],
+)
+
+weir_library(
+    name = "device_gates",
+    srcs = ["device_gates.cc"],
+    hdrs = [
+        "device_gates.h",
+        "shadow_stream.h",
+    ],
+    deps = [
+        "//base:threads",
+        "//interposer/tenant:activity",
+    ],
+)
+
+weir_library(
+    name = "streams",
     srcs = [
-        "hooks.cc",
+        "context.cc",
+        "cuda_backend.cc",
+        "registry.cc",
+        "stream.cc",
+    ],
+    hdrs = [
+        "context.h",
+        "cuda_backend.h",
+        "registry.h",
+        "stream.h",
+    ],
+    deps = [
+        ":device_gates",
+        ":driver",
+        "//interposer/nvidia:gpu_id",
+        "//interposer/tenant",
+    ],
+)
+
+weir_library(
+    name = "shapes",
+    srcs = [
+        "context_shapes.cc",
         "memory_shapes.cc",
         "shapes.cc",
     ],
     hdrs = [
+        "context_shapes.h",
         "memory_shapes.h",
         "shapes.h",
         "table.inc",
     ],
+    copts = ["-ftls-model=initial-exec"],
+    deps = [
+        ":streams",
+        "//interposer/memory:allocations",
+    ],
+)
+
+weir_library(
+    name = "hooks",
+    srcs = ["hooks.cc"],
     # Spares each launch its calls into the dynamic loader.
     copts = ["-ftls-model=initial-exec"],
-    deps = [":streams"],
+    deps = [":shapes"],
     alwayslink = True,
 )
 
 weir_test(
-    name = "board_test",
-    srcs = ["board_test.cc"],
-    deps = [":board"],
+    name = "device_gates_test",
+    srcs = ["device_gates_test.cc"],
+    deps = [":device_gates"],
 )

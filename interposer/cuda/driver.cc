@@ -38,14 +38,14 @@ const Driver* Driver::Get() {
   return calls;
 }
 
-OwnCalls::OwnCalls(CUcontext context) {
+ScopedContext::ScopedContext(CUcontext context) {
   driver().cuThreadExchangeStreamCaptureMode(&mode_);
   CUcontext current = nullptr;
   driver().cuCtxGetCurrent(&current);
   pushed_ = current != context && driver().cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
 }
 
-OwnCalls::~OwnCalls() {
+ScopedContext::~ScopedContext() {
   CUcontext popped = nullptr;
   if (pushed_) driver().cuCtxPopCurrent_v2(&popped);
   driver().cuThreadExchangeStreamCaptureMode(&mode_);

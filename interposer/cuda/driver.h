@@ -37,16 +37,16 @@ struct Driver {
   static const Driver* Get();
 };
 
-// The driver, where a Device or Stream proves that there is one.
+// For callers that know the driver to be loaded, as any that has a Context does.
 inline const Driver& driver() { return *Driver::Get(); }
 
 // Makes a context current for weir's own calls, and exempts them from any capture in global mode.
-class OwnCalls {
+class ScopedContext {
  public:
-  explicit OwnCalls(CUcontext context);
-  OwnCalls(const OwnCalls&) = delete;
-  OwnCalls& operator=(const OwnCalls&) = delete;
-  ~OwnCalls();
+  explicit ScopedContext(CUcontext context);
+  ScopedContext(const ScopedContext&) = delete;
+  ScopedContext& operator=(const ScopedContext&) = delete;
+  ~ScopedContext();
 
  private:
   bool pushed_ = false;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "interposer/cuda/api.h"
+#include "interposer/cuda/context_shapes.h"
 #include "interposer/cuda/memory_shapes.h"
 #include "interposer/cuda/shapes.h"
 #include "interposer/hook/hook.h"
@@ -16,7 +17,7 @@ namespace {
 struct Variant {
   std::string_view symbol;
   int since;
-  Null null;
+  NullStream null;
   void* (*wrap)(void* real);
 
   // Whether cuGetProcAddress knows it by this name: the symbol without _v2 or _ptsz.
@@ -25,32 +26,29 @@ struct Variant {
 
 const Variant* FindVariant(std::string_view name, int version, bool per_thread);
 
-struct FindsFunction : Shape {
-  template <class Real, class... Status>
-  static CUresult Call(Real real, const char* name, void** found, int version, cuuint64_t flags,
-                       Status... status) {
-    const CUresult result = real(name, found, version, flags, status...);
-    if (result != CUDA_SUCCESS || name == nullptr || *found == nullptr) return result;
-    const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
-    const Variant* variant = FindVariant(name, version, per_thread);
-    if (variant == nullptr) return result;
+}  // namespace
 
-    // A toolkit newer than the table may have given the name new parameters.
-    void* known = *found;
-    if (version / 10 > CUDA_VERSION / 10) real(name, &known, CUDA_VERSION, flags, Status{}...);
-    if (known == *found) {
-      *found = variant->wrap(known);
-    } else {
-      Tenant::NoteUnknownCall(name);
-    }
-    return result;
+template <class Real, class... Status>
+CUresult FindsFunction::Call(Real real, const char* name, void** found, int version,
+                             cuuint64_t flags, Status... status) {
+  const CUresult result = real(name, found, version, flags, status...);
+  if (result != CUDA_SUCCESS || name == nullptr || *found == nullptr) return result;
+  const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+  const Variant* variant = FindVariant(name, version, per_thread);
+  if (variant == nullptr) return result;
+
+  // A toolkit newer than the table may have given the name new parameters.
+  void* known = *found;
+  if (version / 10 > CUDA_VERSION / 10) real(name, &known, CUDA_VERSION, flags, Status{}...);
+  if (known == *found) {
+    *found = variant->wrap(known);
+  } else {
+    Tenant::NoteUnknownCall(name);
   }
-};
+  return result;
+}
 
-#define WEIR_BOTH(symbol, suffix, since, shape)                    \
-  WEIR_VARIANT(symbol, since, Null::kLegacy, shape<Null::kLegacy>) \
-  WEIR_VARIANT(symbol##suffix, since, Null::kPerThread, shape<Null::kPerThread>)
-#define WEIR_ONE(symbol, since, shape) WEIR_VARIANT(symbol, since, Null::kLegacy, shape)
+namespace {
 
 #define WEIR_VARIANT(symbol, since, null, shape) \
   WEIR_ROW(symbol, decltype(&::symbol), shape) WEIR_EXPORT(symbol)
@@ -69,7 +67,7 @@ const Variant* FindVariant(std::string_view name, int version, bool per_thread) 
   const Variant* best = nullptr;
   for (const Variant& variant : kVariants) {
     if (variant.symbol.starts_with(name) && variant.IsNamed(name) && variant.since <= version &&
-        (per_thread || variant.null == Null::kLegacy)) {
+        (per_thread || variant.null == NullStream::kLegacy)) {
       best = &variant;
     }
   }

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
+#include <utility>
 
+#include "base/mutex.h"
 #include "interposer/hook/guest.h"
-#include "interposer/cuda/allocations.h"
+#include "interposer/memory/allocations.h"
 
 namespace weir::cuda {
 namespace {
@@ -18,42 +19,58 @@ using Kind = Allocations::Kind;
 constexpr uint64_t kPitchAlignment = 512;
 
 struct Pools {
-  std::mutex mutex;
-  std::map<CUmemoryPool, CUmemLocation> locations;
+  Mutex mutex;
+  std::map<CUmemoryPool, CUmemLocation> locations ABSL_GUARDED_BY(mutex);
 };
 
 uint64_t Id(unsigned long long value) { return value; }
 uint64_t Id(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
 
 // Who pays for an allocation. With no budget nobody does: it is host memory, or about to fail.
-Allocations::Charge InCurrentContext(uint64_t bytes) {
-  const auto context = MeetContext(nullptr);
-  if (context == nullptr) return {};
-  return {&context->device().tenant().memory(), bytes, context->handle()};
+struct Payer {
+  MemoryBudget* budget = nullptr;
+  // The context that it ends with. Null for pooled and physical memory, which outlive contexts.
+  CUcontext owner = nullptr;
+};
+
+Payer On(CudaBackend* backend, CUcontext owner = nullptr) {
+  return {backend != nullptr ? &backend->tenant().memory() : nullptr, owner};
 }
 
-Allocations::Charge OnDeviceOf(CUstream handle, uint64_t bytes) {
-  Stream* stream = StreamOf<Null::kLegacy>(handle);
-  return {stream != nullptr ? &stream->device().tenant().memory() : nullptr, bytes};
+Payer InCurrentContext() {
+  const auto context = FindOrAddContext(nullptr);
+  return context != nullptr ? On(context->backend(), context->handle()) : Payer{};
 }
 
-Allocations::Charge At(const CUmemLocation& location, uint64_t bytes) {
+Payer OnDeviceOf(CUstream handle) {
+  Stream* stream = StreamOf<NullStream::kLegacy>(handle);
+  return On(stream != nullptr ? &stream->backend() : nullptr);
+}
+
+Payer At(const CUmemLocation& location) {
   if (location.type != CU_MEM_LOCATION_TYPE_DEVICE) return {};
-  Device* device = Device::Find(location.id);
-  if (device == nullptr) device = Device::Join(location.id);
-  return {device != nullptr ? &device->tenant().memory() : nullptr, bytes};
+  CudaBackend* backend = CudaBackend::Find(location.id);
+  return On(backend != nullptr ? backend : CudaBackend::Join(location.id));
 }
 
 template <class Handle, class Call>
-CUresult Allocate(Kind kind, const Allocations::Charge& charge, Handle* made, Call call) {
-  if (charge.budget == nullptr) return call();
-  if (!charge.budget->Charge(charge.bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+CUresult Allocate(Kind kind, const Payer& payer, uint64_t bytes, Handle* made, Call call) {
+  if (payer.budget == nullptr) return call();
+  Charge charge(bytes);
+  if (!charge.AddTo(*payer.budget)) return CUDA_ERROR_OUT_OF_MEMORY;
   const CUresult result = call();
-  if (result == CUDA_SUCCESS && charge.bytes > 0) {
-    Single<Allocations>().Add({kind, Id(*made)}, charge);
-  } else {
-    charge.budget->Refund(charge.bytes);
+  if (result == CUDA_SUCCESS && bytes > 0) {
+    Single<Allocations>().Add({kind, Id(*made)}, std::move(charge), payer.owner);
   }
+  return result;
+}
+
+// If the real call fails, nothing changes.
+template <class Call>
+CUresult Free(Allocations::Key key, Call call) {
+  const std::optional<Allocations::Id> id = Single<Allocations>().Find(key);
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS && id) Single<Allocations>().Release(*id);
   return result;
 }
 
@@ -96,19 +113,20 @@ uint64_t ArrayBytes(const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels = 1) {
 }  // namespace
 
 CUresult Allocates::Call(decltype(&cuMemAlloc_v2) real, CUdeviceptr* made, size_t bytes) {
-  return Allocate(Kind::kPointer, InCurrentContext(bytes), made, [&] { return real(made, bytes); });
+  return Allocate(Kind::kCudaPointer, InCurrentContext(), bytes, made,
+                  [&] { return real(made, bytes); });
 }
 
 CUresult Allocates::Call(decltype(&cuMemAllocManaged) real, CUdeviceptr* made, size_t bytes,
                          unsigned flags) {
-  return Allocate(Kind::kPointer, InCurrentContext(bytes), made,
+  return Allocate(Kind::kCudaPointer, InCurrentContext(), bytes, made,
                   [&] { return real(made, bytes, flags); });
 }
 
 CUresult Allocates::Call(decltype(&cuMemAllocPitch_v2) real, CUdeviceptr* made, size_t* pitch,
                          size_t width, size_t height, unsigned element) {
   const uint64_t row = (width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
-  return Allocate(Kind::kPointer, InCurrentContext(row * height), made,
+  return Allocate(Kind::kCudaPointer, InCurrentContext(), row * height, made,
                   [&] { return real(made, pitch, width, height, element); });
 }
 
@@ -117,25 +135,25 @@ CUresult Allocates::Call(decltype(&cuArrayCreate_v2) real, CUarray* made,
   if (shape == nullptr) return real(made, shape);
   const CUDA_ARRAY3D_DESCRIPTOR flat{shape->Width,  shape->Height,      0,
                                      shape->Format, shape->NumChannels, 0};
-  return Allocate(Kind::kArray, InCurrentContext(ArrayBytes(&flat)), made,
+  return Allocate(Kind::kCudaArray, InCurrentContext(), ArrayBytes(&flat), made,
                   [&] { return real(made, shape); });
 }
 
 CUresult Allocates::Call(decltype(&cuArray3DCreate_v2) real, CUarray* made,
                          const CUDA_ARRAY3D_DESCRIPTOR* shape) {
-  return Allocate(Kind::kArray, InCurrentContext(ArrayBytes(shape)), made,
+  return Allocate(Kind::kCudaArray, InCurrentContext(), ArrayBytes(shape), made,
                   [&] { return real(made, shape); });
 }
 
 CUresult Allocates::Call(decltype(&cuMipmappedArrayCreate) real, CUmipmappedArray* made,
                          const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels) {
-  return Allocate(Kind::kMipmap, InCurrentContext(ArrayBytes(shape, levels)), made,
+  return Allocate(Kind::kCudaMipmap, InCurrentContext(), ArrayBytes(shape, levels), made,
                   [&] { return real(made, shape, levels); });
 }
 
 CUresult Allocates::Call(decltype(&cuMemAllocAsync) real, CUdeviceptr* made, size_t bytes,
                          CUstream stream) {
-  return Allocate(Kind::kPointer, OnDeviceOf(stream, bytes), made,
+  return Allocate(Kind::kCudaPointer, OnDeviceOf(stream), bytes, made,
                   [&] { return real(made, bytes, stream); });
 }
 
@@ -144,10 +162,10 @@ CUresult Allocates::Call(decltype(&cuMemAllocFromPoolAsync) real, CUdeviceptr* m
   std::optional<CUmemLocation> location;
   {
     auto& pools = Single<Pools>();
-    const std::lock_guard lock(pools.mutex);
+    const MutexLock lock(pools.mutex);
     if (pools.locations.contains(pool)) location = pools.locations[pool];
   }
-  return Allocate(Kind::kPointer, location ? At(*location, bytes) : OnDeviceOf(stream, bytes), made,
+  return Allocate(Kind::kCudaPointer, location ? At(*location) : OnDeviceOf(stream), bytes, made,
                   [&] { return real(made, bytes, pool, stream); });
 }
 
@@ -155,32 +173,31 @@ CUresult Allocates::Call(decltype(&cuMemCreate) real, CUmemGenericAllocationHand
                          size_t bytes, const CUmemAllocationProp* properties,
                          unsigned long long flags) {
   if (properties == nullptr) return real(made, bytes, properties, flags);
-  return Allocate(Kind::kPhysical, At(properties->location, bytes), made,
+  return Allocate(Kind::kCudaPhysical, At(properties->location), bytes, made,
                   [&] { return real(made, bytes, properties, flags); });
 }
 
 CUresult Frees::Call(decltype(&cuMemFree_v2) real, CUdeviceptr pointer) {
-  return Single<Allocations>().Release({Kind::kPointer, pointer}, [&] { return real(pointer); });
+  return Free({Kind::kCudaPointer, pointer}, [&] { return real(pointer); });
 }
 
 CUresult Frees::Call(decltype(&cuMemFreeAsync) real, CUdeviceptr pointer, CUstream stream) {
-  return Single<Allocations>().Release({Kind::kPointer, pointer},
-                                       [&] { return real(pointer, stream); });
+  return Free({Kind::kCudaPointer, pointer}, [&] { return real(pointer, stream); });
 }
 
 CUresult Frees::Call(decltype(&cuArrayDestroy) real, CUarray array) {
-  return Single<Allocations>().Release({Kind::kArray, Id(array)}, [&] { return real(array); });
+  return Free({Kind::kCudaArray, Id(array)}, [&] { return real(array); });
 }
 
 CUresult Frees::Call(decltype(&cuMipmappedArrayDestroy) real, CUmipmappedArray array) {
-  return Single<Allocations>().Release({Kind::kMipmap, Id(array)}, [&] { return real(array); });
+  return Free({Kind::kCudaMipmap, Id(array)}, [&] { return real(array); });
 }
 
 CUresult RefersToPhysical::Call(decltype(&cuMemMap) real, CUdeviceptr address, size_t size,
                                 size_t offset, CUmemGenericAllocationHandle physical,
                                 unsigned long long flags) {
   const CUresult result = real(address, size, offset, physical, flags);
-  if (result == CUDA_SUCCESS) Single<Allocations>().Map(address, physical);
+  if (result == CUDA_SUCCESS) Single<Allocations>().Map(address, {Kind::kCudaPhysical, physical});
   return result;
 }
 
@@ -194,28 +211,28 @@ CUresult RefersToPhysical::Call(decltype(&cuMemUnmap) real, CUdeviceptr address,
 CUresult RefersToPhysical::Call(decltype(&cuMemRetainAllocationHandle) real,
                                 CUmemGenericAllocationHandle* found, void* address) {
   const CUresult result = real(found, address);
-  if (result == CUDA_SUCCESS) Single<Allocations>().Retain({Kind::kPhysical, *found});
+  if (result == CUDA_SUCCESS) Single<Allocations>().Retain({Kind::kCudaPhysical, *found});
   return result;
 }
 
 CUresult RefersToPhysical::Call(decltype(&cuMemRelease) real,
                                 CUmemGenericAllocationHandle physical) {
-  return Single<Allocations>().Release({Kind::kPhysical, physical}, [&] { return real(physical); });
+  return Free({Kind::kCudaPhysical, physical}, [&] { return real(physical); });
 }
 
-CUresult PlacesPool::Call(decltype(&cuMemPoolCreate) real, CUmemoryPool* made,
+CUresult TracksPool::Call(decltype(&cuMemPoolCreate) real, CUmemoryPool* made,
                           const CUmemPoolProps* properties) {
   const CUresult result = real(made, properties);
   auto& pools = Single<Pools>();
-  const std::lock_guard lock(pools.mutex);
+  const MutexLock lock(pools.mutex);
   if (result == CUDA_SUCCESS) pools.locations[*made] = properties->location;
   return result;
 }
 
-CUresult PlacesPool::Call(decltype(&cuMemPoolDestroy) real, CUmemoryPool pool) {
+CUresult TracksPool::Call(decltype(&cuMemPoolDestroy) real, CUmemoryPool pool) {
   {
     auto& pools = Single<Pools>();
-    const std::lock_guard lock(pools.mutex);
+    const MutexLock lock(pools.mutex);
     pools.locations.erase(pool);
   }
   return real(pool);
@@ -223,7 +240,7 @@ CUresult PlacesPool::Call(decltype(&cuMemPoolDestroy) real, CUmemoryPool pool) {
 
 CUresult DescribesMemory::Call(decltype(&cuMemGetInfo_v2) real, size_t* free, size_t* total) {
   const CUresult result = real(free, total);
-  const MemoryBudget* budget = result == CUDA_SUCCESS ? InCurrentContext(0).budget : nullptr;
+  const MemoryBudget* budget = result == CUDA_SUCCESS ? InCurrentContext().budget : nullptr;
   const uint64_t limit = budget != nullptr ? budget->limit() : 0;
   if (limit == 0) return result;
   if (free != nullptr) *free = std::min(*free, limit - std::min(limit, budget->used()));
@@ -235,9 +252,9 @@ CUresult DescribesMemory::Call(decltype(&cuMemGetInfo_v2) real, size_t* free, si
 CUresult DescribesMemory::Call(decltype(&cuDeviceTotalMem_v2) real, size_t* total,
                                CUdevice ordinal) {
   const CUresult result = real(total, ordinal);
-  Device* device = Device::Find(ordinal);
+  CudaBackend* backend = CudaBackend::Find(ordinal);
   const uint64_t limit =
-      device != nullptr ? device->tenant().memory().limit() : MemoryBudget::LimitAtStart();
+      backend != nullptr ? backend->tenant().memory().limit() : MemoryBudget::LimitAtStart();
   if (result == CUDA_SUCCESS && limit != 0) *total = std::min(*total, limit);
   return result;
 }

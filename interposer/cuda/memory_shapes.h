@@ -39,9 +39,9 @@ struct Frees : Shape {
   static CUresult Call(decltype(&cuMipmappedArrayDestroy) real, CUmipmappedArray array);
 };
 
-template <Null>
+template <NullStream>
 using AllocatesInStream = Allocates;
-template <Null>
+template <NullStream>
 using FreesInStream = Frees;
 
 // Physical memory lives until its handles are released and its mappings are gone.
@@ -55,7 +55,7 @@ struct RefersToPhysical : Shape {
 };
 
 // A pool may be on the host, or on another device than the stream that allocates from it.
-struct PlacesPool : Shape {
+struct TracksPool : Shape {
   static CUresult Call(decltype(&cuMemPoolCreate) real, CUmemoryPool* made,
                        const CUmemPoolProps* properties);
   static CUresult Call(decltype(&cuMemPoolDestroy) real, CUmemoryPool pool);

@@ -2,37 +2,25 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
-#include <tuple>
 #include <utility>
 
-#include "interposer/hook/guest.h"
-#include "interposer/cuda/allocations.h"
-#include "interposer/cuda/device.h"
+#include "base/mutex.h"
+#include "interposer/cuda/cuda_backend.h"
 #include "interposer/cuda/driver.h"
+#include "interposer/hook/guest.h"
 
 namespace weir::cuda {
 namespace {
 
-// A created stream is known by its handle; a default one also by its context, and by its thread if
-// it is per-thread.
-struct Key {
-  CUstream stream = nullptr;
-  CUcontext context = nullptr;
-  const void* thread = nullptr;
-
-  auto operator<=>(const Key&) const = default;
-};
-
 struct Registry {
-  std::mutex mutex;
-  std::map<Key, std::shared_ptr<Stream>> streams;
-  std::map<CUcontext, std::shared_ptr<Context>> contexts;
-  std::set<CUcontext> created;
-  std::array<std::mutex, 16> primary;
+  Mutex mutex;
+  std::map<StreamId, std::shared_ptr<Stream>> streams ABSL_GUARDED_BY(mutex);
+  std::map<CUcontext, std::shared_ptr<Context>> contexts ABSL_GUARDED_BY(mutex);
+  // Those from cuCtxCreate.
+  std::set<CUcontext> created ABSL_GUARDED_BY(mutex);
 };
 
 // A thread's recent streams, so that a launch takes no lock.
@@ -57,53 +45,73 @@ class ThreadStreams {
 
   ~ThreadStreams() {
     registry::last = {};
-    auto& registry = Single<Registry>();
-    const std::lock_guard lock(registry.mutex);
-    for (const Key& key : per_thread_) registry.streams.erase(key);
+    auto& registry = PerProcess<Registry>();
+    const MutexLock lock(registry.mutex);
+    for (const StreamId& id : per_thread_) registry.streams.erase(id);
   }
 
-  Stream* Find(const Key& key) const {
+  Stream* Find(const StreamId& id) const {
     for (const auto& [known, stream] : recent_) {
-      if (known == key && stream != nullptr && !stream->retired()) return stream.get();
+      if (known == id && stream != nullptr && !stream->retired()) return stream.get();
     }
     return nullptr;
   }
 
-  Stream* Keep(const Key& key, std::shared_ptr<Stream> stream) {
-    if (key.thread != nullptr) per_thread_.insert(key);
-    return (recent_[next_++ % recent_.size()] = {key, std::move(stream)}).second.get();
+  Stream* Keep(const StreamId& id, std::shared_ptr<Stream> stream) {
+    if (id.thread != 0) per_thread_.insert(id);
+    return (recent_[next_++ % recent_.size()] = {id, std::move(stream)}).second.get();
   }
 
  private:
   static inline constinit thread_local ThreadStreams* mine_ = nullptr;
 
-  std::array<std::pair<Key, std::shared_ptr<Stream>>, 8> recent_;
+  std::array<std::pair<StreamId, std::shared_ptr<Stream>>, 8> recent_;
   size_t next_ = 0;
-  std::set<Key> per_thread_;
+  std::set<StreamId> per_thread_;
 };
 
-// The driver is called with no lock held, so two threads may each make one. The first stays.
-std::shared_ptr<Stream> MakeStream(const Key& key) {
-  auto& registry = Single<Registry>();
-  {
-    const std::lock_guard lock(registry.mutex);
-    const auto known = registry.streams.find(key);
-    if (known != registry.streams.end() && !known->second->retired()) return known->second;
+// Nothing with no driver, or for a default stream while no context is current.
+std::optional<StreamId> IdOf(CUstream handle) {
+  const Driver* calls = Driver::Get();
+  if (calls == nullptr) return std::nullopt;
+  StreamId id{.handle = handle};
+  if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
+    calls->cuCtxGetCurrent(&id.context);
+    if (id.context == nullptr) return std::nullopt;
+    if (handle == CU_STREAM_PER_THREAD) id.thread = ThisThread();
   }
-  CUcontext handle = key.context;
-  if (handle == nullptr && driver().cuStreamGetCtx(key.stream, &handle) != CUDA_SUCCESS) {
+  return id;
+}
+
+std::shared_ptr<Stream> KnownStream(const StreamId& id) {
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
+  const auto known = registry.streams.find(id);
+  return known != registry.streams.end() && !known->second->retired() ? known->second : nullptr;
+}
+
+std::shared_ptr<Context> AskForContext(const StreamId& id) {
+  CUcontext handle = id.context;
+  if (handle == nullptr && driver().cuStreamGetCtx(id.handle, &handle) != CUDA_SUCCESS) {
     return nullptr;
   }
-  const std::shared_ptr<Context> context = MeetContext(handle);
-  if (context == nullptr) return nullptr;
+  return FindOrAddContext(handle);
+}
+
+// The driver is called with no lock held, so two threads may each make one. The first stays.
+std::shared_ptr<Stream> FindOrAddStream(const StreamId& id) {
+  if (std::shared_ptr<Stream> known = KnownStream(id)) return known;
+  const std::shared_ptr<Context> context = AskForContext(id);
+  if (context == nullptr || context->backend() == nullptr) return nullptr;
   const std::optional<Context::Slot> slot = context->Borrow();
   if (!slot) {
-    context->device().tenant().Note("not scheduled: the driver would not pin memory for gates");
+    context->backend()->tenant().Note("not scheduled: the driver would not pin memory for gates");
     return nullptr;
   }
-  auto fresh = std::make_shared<Stream>(context, key.stream, *slot);
-  const std::lock_guard lock(registry.mutex);
-  std::shared_ptr<Stream>& stream = registry.streams[key];
+  auto fresh = std::make_shared<Stream>(context, id, *slot);
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
+  std::shared_ptr<Stream>& stream = registry.streams[id];
   if (stream == nullptr || stream->retired()) stream = std::move(fresh);
   return stream;
 }
@@ -111,119 +119,87 @@ std::shared_ptr<Stream> MakeStream(const Key& key) {
 }  // namespace
 
 Stream* registry::LookUp(CUstream handle) {
-  const Driver* calls = Driver::Get();
-  if (calls == nullptr) return nullptr;
+  const std::optional<StreamId> id = IdOf(handle);
+  if (!id) return nullptr;
   ThreadStreams& mine = ThreadStreams::Get();
-  Key key{.stream = handle};
-  if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
-    calls->cuCtxGetCurrent(&key.context);
-    if (key.context == nullptr) return nullptr;
-    if (handle == CU_STREAM_PER_THREAD) key.thread = &mine;
-  }
-  Stream* stream = mine.Find(key);
+  Stream* stream = mine.Find(*id);
   if (stream == nullptr) {
-    std::shared_ptr<Stream> made = MakeStream(key);
-    if (made != nullptr) stream = mine.Keep(key, std::move(made));
+    std::shared_ptr<Stream> made = FindOrAddStream(*id);
+    if (made != nullptr) stream = mine.Keep(*id, std::move(made));
   }
-  last = {stream, handle, key.context, calls->cuCtxGetCurrent};
+  last = {stream, handle, id->context, driver().cuCtxGetCurrent};
   return stream;
 }
 
+std::optional<ObservedStream> ObserveStream(CUstream handle) {
+  const std::optional<StreamId> id = IdOf(handle);
+  if (!id) return std::nullopt;
+  // An inert process no longer hears of a stream's end, so its record may be of an earlier stream.
+  const std::shared_ptr<Stream> known = Inert() ? nullptr : KnownStream(*id);
+  std::shared_ptr<Context> context = known != nullptr ? known->context() : AskForContext(*id);
+  if (context == nullptr) return std::nullopt;
+  return ObservedStream{*id, std::move(context)};
+}
+
 std::shared_ptr<Stream> TakeStream(CUstream handle) {
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  auto node = registry.streams.extract(Key{.stream = handle});
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
+  auto node = registry.streams.extract(StreamId{.handle = handle});
   return node ? std::move(node.mapped()) : nullptr;
 }
 
 std::shared_ptr<Context> FindContext(CUcontext handle) {
   if (handle == nullptr && Driver::Get() != nullptr) driver().cuCtxGetCurrent(&handle);
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
   const auto known = registry.contexts.find(handle);
   return known != registry.contexts.end() ? known->second : nullptr;
 }
 
-std::shared_ptr<Context> MeetContext(CUcontext handle) {
+std::shared_ptr<Context> FindOrAddContext(CUcontext handle) {
   if (auto known = FindContext(handle)) return known;
   if (handle == nullptr && Driver::Get() != nullptr) driver().cuCtxGetCurrent(&handle);
   if (handle == nullptr) return nullptr;
   CUdevice ordinal = 0;
   {
-    const OwnCalls own(handle);
+    const ScopedContext own(handle);
     if (driver().cuCtxGetDevice(&ordinal) != CUDA_SUCCESS) return nullptr;
   }
-  Device* device = Device::Join(ordinal);
-  if (device == nullptr) return nullptr;
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  return registry.contexts.try_emplace(handle, std::make_shared<Context>(handle, ordinal, *device))
+  CudaBackend* backend = CudaBackend::Join(ordinal);
+  if (backend == nullptr && !Inert()) return nullptr;
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
+  return registry.contexts.try_emplace(handle, std::make_shared<Context>(handle, ordinal, backend))
       .first->second;
 }
 
 void NoteCreatedContext(CUcontext handle) {
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
   registry.created.insert(handle);
 }
 
-std::mutex& PrimaryContextMutex(CUdevice ordinal) {
-  auto& mutexes = Single<Registry>().primary;
-  return mutexes[static_cast<size_t>(ordinal) % mutexes.size()];
+std::vector<std::shared_ptr<Context>> PrimaryAndGreenContexts(CUdevice ordinal) {
+  std::vector<std::shared_ptr<Context>> found;
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
+  for (const auto& [handle, context] : registry.contexts) {
+    if (context->ordinal() == ordinal && !registry.created.contains(handle))
+      found.push_back(context);
+  }
+  return found;
 }
 
-Teardown::Teardown(CUcontext handle) {
-  if (handle == nullptr) return;
-  if (auto context = FindContext(handle)) {
-    prober_paused_ = context->device().PauseProber();
-    contexts_.push_back(std::move(context));
-  }
-  Forget();
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
+void ForgetContext(CUcontext handle) {
+  auto& registry = PerProcess<Registry>();
+  const MutexLock lock(registry.mutex);
   registry.created.erase(handle);
-}
-
-// Green contexts are views of the primary one, and go with it.
-Teardown::Teardown(CUdevice ordinal) {
-  {
-    auto& registry = Single<Registry>();
-    const std::lock_guard lock(registry.mutex);
-    for (const auto& [handle, context] : registry.contexts) {
-      if (context->ordinal() == ordinal && !registry.created.contains(handle)) {
-        contexts_.push_back(context);
-      }
-    }
-  }
-  if (!empty()) prober_paused_ = contexts_.front()->device().PauseProber();
-}
-
-void Teardown::Forget() {
-  forgotten_ = true;
-  auto& registry = Single<Registry>();
-  const std::lock_guard lock(registry.mutex);
-  for (const auto& context : contexts_) {
-    registry.contexts.erase(context->handle());
-    Single<Allocations>().EndContext(context->handle());
-    std::erase_if(registry.streams, [&context](const auto& entry) {
-      const bool inside = &entry.second->context() == context.get();
-      if (inside) entry.second->Retire();
-      return inside;
-    });
-  }
-}
-
-Teardown::~Teardown() {
-  if (!forgotten_) return;
-  for (const auto& context : contexts_) {
-    Device& device = context->device();
-    for (const Board::Work& work : device.board().Unfinished()) {
-      if (&static_cast<Stream&>(*work.lane).context() == context.get()) {
-        device.board().Abandon(*work.lane);
-      }
-    }
-    device.tenant().Progressed();
-  }
+  registry.contexts.erase(handle);
+  std::erase_if(registry.streams, [handle](const auto& entry) {
+    const bool inside = entry.second->context()->handle() == handle;
+    if (inside) entry.second->Retire();
+    return inside;
+  });
 }
 
 }  // namespace weir::cuda

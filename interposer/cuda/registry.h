@@ -1,16 +1,18 @@
 // Which Stream and Context stand for the program's handles. Runs on the program's threads. The
 // driver reuses handles at once, so each is forgotten before the call that destroys it.
+//
+// In an inert process only the profiler uses it, and only contexts are recorded.
 
 #ifndef WEIR_INTERPOSER_CUDA_REGISTRY_H_
 #define WEIR_INTERPOSER_CUDA_REGISTRY_H_
 
 #include <memory>
-#include <mutex>
-#include <shared_mutex>
+#include <optional>
 #include <vector>
 
 #include "interposer/cuda/api.h"
 #include "interposer/cuda/context.h"
+#include "interposer/cuda/observer.h"
 #include "interposer/cuda/stream.h"
 
 namespace weir::cuda {
@@ -44,39 +46,25 @@ inline Stream* FindStream(CUstream handle) {
   return registry::LookUp(handle);
 }
 
-// Forgets a created stream. Null if weir never met it.
+// The same stream as the profiler sees it. Nothing if the driver knows no such stream.
+std::optional<ObservedStream> ObserveStream(CUstream handle);
+
+// Forgets a created stream. Null if weir never saw it.
 std::shared_ptr<Stream> TakeStream(CUstream handle);
 
-// A null handle means the current context. One that is new to weir gives null, or is met.
+// A null handle means the current context. For one that is new to weir, the first gives null, and
+// the second makes a record.
 std::shared_ptr<Context> FindContext(CUcontext handle);
-std::shared_ptr<Context> MeetContext(CUcontext handle);
+std::shared_ptr<Context> FindOrAddContext(CUcontext handle);
 
 // The program made this context with cuCtxCreate, so it survives its device's primary context.
 void NoteCreatedContext(CUcontext handle);
 
-// Spans a call that destroys contexts. Their gates work until the end, since the driver waits for
-// their work.
-class Teardown {
- public:
-  // For one context, which is forgotten at once.
-  explicit Teardown(CUcontext handle);
-  // For a device's primary context, which is forgotten only if the caller says Forget.
-  explicit Teardown(CUdevice ordinal);
-  Teardown(const Teardown&) = delete;
-  Teardown& operator=(const Teardown&) = delete;
-  ~Teardown();
+// A device's primary context, and the green contexts, which are views of it and end with it.
+std::vector<std::shared_ptr<Context>> PrimaryAndGreenContexts(CUdevice ordinal);
 
-  bool empty() const { return contexts_.empty(); }
-  void Forget();
-
- private:
-  std::vector<std::shared_ptr<Context>> contexts_;
-  std::shared_lock<std::shared_mutex> prober_paused_;
-  bool forgotten_ = false;
-};
-
-// Held around retaining and releasing a primary context, whose handle can come back at once.
-std::mutex& PrimaryContextMutex(CUdevice ordinal);
+// Forgets a context, and retires its streams.
+void ForgetContext(CUcontext handle);
 
 }  // namespace weir::cuda
 

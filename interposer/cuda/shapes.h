@@ -1,4 +1,6 @@
-// What the CUDA hooks do around the real call. table.inc gives each function one of these shapes.
+// What the CUDA hooks do around calls that submit work or wait for it. table.inc gives each
+// function a shape: one of these, or one from context_shapes.h or memory_shapes.h. The profiler
+// picks what it does by the same shapes.
 //
 // A shape's parameter says what the null stream means to the function: most that take a stream have
 // a second variant, for programs built with per-thread default streams.
@@ -10,13 +12,13 @@
 #include <vector>
 
 #include "interposer/cuda/api.h"
-#include "interposer/cuda/device.h"
+#include "interposer/cuda/cuda_backend.h"
 #include "interposer/cuda/registry.h"
 #include "interposer/cuda/stream.h"
 
 namespace weir::cuda {
 
-enum class Null { kLegacy, kPerThread };
+enum class NullStream { kLegacy, kPerThread };
 
 struct Shape {
   static constexpr CUresult kNoDriver = CUDA_ERROR_NOT_INITIALIZED;
@@ -36,34 +38,43 @@ T Pick(Args... args) {
   return picked;
 }
 
-// The stream that a call works in. One that names none uses the null stream.
-template <Null kNull, class... Args>
-Stream* StreamOf(Args... args) {
+// The stream that a call works in: a created one, CU_STREAM_LEGACY or CU_STREAM_PER_THREAD. A call
+// that names none uses the null stream.
+template <NullStream kNull, class... Args>
+CUstream HandleOf(Args... args) {
   auto* handle = Pick<CUstream>(args...);
   if (const auto* config = Pick<const CUlaunchConfig*>(args...)) handle = config->hStream;
-  if (handle != nullptr) return FindStream(handle);
-  return FindStream(kNull == Null::kLegacy ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD);
+  if (handle != nullptr) return handle;
+  return kNull == NullStream::kLegacy ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+}
+
+template <NullStream kNull, class... Args>
+Stream* StreamOf(Args... args) {
+  return FindStream(HandleOf<kNull>(args...));
 }
 
 // Puts work on the device.
-template <Null kNull, bool kLaunch>
+template <NullStream kNull, bool kLaunch>
 struct Submits : Shape {
+  // A copy that names no stream has often waited for all before it.
+  template <class... Args>
+  static constexpr bool kMayWait = !kLaunch && !kTakes<CUstream, Args...>;
+
   template <class Real, class... Args>
   [[gnu::always_inline]] static CUresult Call(Real real, Args... args) {
     Stream* stream = StreamOf<kNull>(args...);
     if (stream == nullptr || !stream->Submitting()) return real(args...);
     const CUresult result = real(args...);
     stream->Submitted(kLaunch && result == CUDA_SUCCESS);
-    // A copy that names no stream has often waited for all before it.
-    if constexpr (!kLaunch && !kTakes<CUstream, Args...>) stream->device().ProbeSoon();
+    if constexpr (kMayWait<Args...>) stream->backend().PollSoon();
     return result;
   }
 };
 
-template <Null kNull>
+template <NullStream kNull>
 using Launches = Submits<kNull, true>;
-template <Null kNull>
-using Moves = Submits<kNull, false>;
+template <NullStream kNull>
+using MovesMemory = Submits<kNull, false>;
 
 struct LaunchesOnDevices : Shape {
   static CUresult Call(decltype(&cuLaunchCooperativeKernelMultiDevice) real,
@@ -71,43 +82,46 @@ struct LaunchesOnDevices : Shape {
 };
 
 // Makes a stream wait for something else, or starts its capture. Either way the end of its work can
-// no longer be seen at its next gate, nor asked about, so it is sealed first.
-template <Null kNull>
-struct Diverts : Shape {
+// no longer be seen at its next gate, nor asked about, so it gets an end mark first.
+template <NullStream kNull>
+struct WaitsOrCaptures : Shape {
   template <class Real, class... Args>
   static CUresult Call(Real real, Args... args) {
     Stream* stream = StreamOf<kNull>(args...);
     if (stream == nullptr) return real(args...);
-    const auto paused = stream->device().PauseProber();
-    stream->Seal();
+    const auto paused = stream->backend().PausePoller();
+    stream->MarkEnd();
     return real(args...);
   }
 };
 
-// Succeeds only once a stream's work is complete.
-template <Null kNull>
-struct AwaitsStream : Shape {
+// Succeeds only once some work is complete.
+struct Awaits : Shape {};
+
+template <NullStream kNull>
+struct AwaitsStream : Awaits {
   template <class Real>
   static CUresult Call(Real real, CUstream handle) {
     Stream* stream = StreamOf<kNull>(handle);
     if (stream == nullptr) return real(handle);
-    const Board::Work work[] = {{stream->shared_from_this(), stream->Ticket()}};
-    return stream->device().Await(work, [&] { return real(handle); });
+    const DeviceGates::Work work[] = {{stream->shared_from_this(), stream->SubmittedCount()}};
+    return stream->backend().Await(work, [&] { return real(handle); });
   }
 };
 
-std::vector<Board::Work> UnfinishedIn(Context& context);
+// The context must have a backend.
+std::vector<DeviceGates::Work> UnfinishedIn(const Context& context);
 
-struct AwaitsContext : Shape {
+struct AwaitsContext : Awaits {
   template <class Real, class... Args>
   static CUresult Call(Real real, Args... args) {
     const auto context = FindContext(Pick<CUcontext>(args...));
-    if (context == nullptr) return real(args...);
-    return context->device().Await(UnfinishedIn(*context), [&] { return real(args...); });
+    if (context == nullptr || context->backend() == nullptr) return real(args...);
+    return context->backend()->Await(UnfinishedIn(*context), [&] { return real(args...); });
   }
 };
 
-struct AwaitsEvent : Shape {
+struct AwaitsEvent : Awaits {
   static CUresult Call(decltype(&cuEventSynchronize) real, CUevent event);
 };
 
@@ -115,34 +129,11 @@ struct EndsStream : Shape {
   static CUresult Call(decltype(&cuStreamDestroy_v2) real, CUstream handle);
 };
 
-struct MakesContext : Shape {
-  template <class Real, class... Args>
-  static CUresult Call(Real real, CUcontext* made, Args... args) {
-    const CUresult result = real(made, args...);
-    if (result == CUDA_SUCCESS) {
-      NoteCreatedContext(*made);
-      // The device is the last argument in every version.
-      Device::Join(Pick<CUdevice>(args...));
-    }
-    return result;
-  }
-};
-
-struct EndsContext : Shape {
-  static CUresult Call(decltype(&cuCtxDestroy_v2) real, CUcontext handle);
-  static CUresult Call(decltype(&cuGreenCtxDestroy) real, CUgreenCtx handle);
-};
-
-struct RetainsPrimary : Shape {
-  static CUresult Call(decltype(&cuDevicePrimaryCtxRetain) real, CUcontext* made, CUdevice ordinal);
-};
-
-struct ReleasesPrimary : Shape {
-  static CUresult Call(decltype(&cuDevicePrimaryCtxRelease_v2) real, CUdevice ordinal);
-};
-
-struct ResetsPrimary : Shape {
-  static CUresult Call(decltype(&cuDevicePrimaryCtxReset_v2) real, CUdevice ordinal);
+// cuGetProcAddress. It needs the whole table, so hooks.cc defines it.
+struct FindsFunction : Shape {
+  template <class Real, class... Status>
+  static CUresult Call(Real real, const char* name, void** found, int version, cuuint64_t flags,
+                       Status... status);
 };
 
 }  // namespace weir::cuda

@@ -5,35 +5,31 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "interposer/cuda/device.h"
+#include "interposer/cuda/cuda_backend.h"
 #include "interposer/cuda/driver.h"
 
 namespace weir::cuda {
-namespace {
 
-// Unlike a pthread_t, it is never used again.
 uint64_t ThisThread() {
   static constinit std::atomic<uint64_t> threads{0};
   static constinit thread_local uint64_t mine = 0;
   return mine != 0 ? mine : mine = ++threads;
 }
 
-}  // namespace
-
-Stream::Stream(std::shared_ptr<Context> context, CUstream handle, const Context::Slot& slot)
-    : Lane(*slot.words),
+Stream::Stream(std::shared_ptr<Context> context, const StreamId& id, const Context::Slot& slot)
+    : ShadowStream(*slot.words),
       context_(std::move(context)),
-      handle_(handle),
-      thread_(ThisThread()),
+      handle_(id.handle),
+      thread_(id.thread),
       slot_(slot) {
   unsigned flags = CU_STREAM_DEFAULT;
   if (handle_ != CU_STREAM_LEGACY && handle_ != CU_STREAM_PER_THREAD) {
     driver().cuStreamGetFlags(handle_, &flags);
   }
-  ordered_ = (flags & CU_STREAM_NON_BLOCKING) == 0;
-  if (ordered_ && handle_ != CU_STREAM_LEGACY) context_->NoteBlockingStream();
+  blocking_ = (flags & CU_STREAM_NON_BLOCKING) == 0;
+  if (blocking_ && handle_ != CU_STREAM_LEGACY) context_->NoteBlockingStream();
   if (handle_ == CU_STREAM_PER_THREAD && slot_.event == nullptr) {
-    const OwnCalls own(context_->handle());
+    const ScopedContext own(context_->handle());
     driver().cuEventCreate(&slot_.event, CU_EVENT_DISABLE_TIMING);
   }
 }
@@ -53,29 +49,30 @@ bool Stream::IsCapturing() const {
 CUresult Stream::PlaceGate(uint64_t position) const {
   CUstreamBatchMemOpParams gate[2] = {};
   gate[0].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
-  gate[0].writeValue.address = slot_.on_device + offsetof(Words, reached);
+  gate[0].writeValue.address = slot_.on_device + offsetof(GateWords, reached);
   gate[0].writeValue.value = position;
   gate[1].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
-  gate[1].waitValue.address = slot_.on_device + offsetof(Words, released);
+  gate[1].waitValue.address = slot_.on_device + offsetof(GateWords, released);
   gate[1].waitValue.value = position;
   gate[1].waitValue.flags = CU_STREAM_WAIT_VALUE_GEQ;
-  const OwnCalls own(context_->handle());
+  const ScopedContext own(context_->handle());
   return driver().cuStreamBatchMemOp_v2(handle_, std::size(gate), gate, 0);
 }
 
 void Stream::StartBatch() {
-  SealNeighbors();
-  const std::lock_guard lock(placing_);
-  crossed_.store(false);
-  Board& board = device().board();
-  const Board::Batch batch = board.Plan(shared_from_this(), device().tenant().batch(), MonotonicNow());
-  device().tenant().Submitting();
+  MarkOtherSide();
+  const MutexLock lock(placing_);
+  other_side_used_.store(false);
+  DeviceGates& gates = backend().gates();
+  const DeviceGates::Batch batch =
+      gates.Plan(shared_from_this(), backend().tenant().batch(), MonotonicNow());
+  backend().tenant().Submitting();
   if (batch.gate != 0) {
     if (const CUresult result = PlaceGate(batch.gate); result != CUDA_SUCCESS) {
       return GiveUp(result);
     }
   }
-  board.Admit(*this, batch);
+  gates.Admit(*this, batch);
 }
 
 // A context that has faulted fails every call. Its work counts as over, and the next command starts
@@ -83,55 +80,56 @@ void Stream::StartBatch() {
 void Stream::GiveUp(CUresult error) {
   // Unlike a fault, these would leave a healthy program unscheduled without a word.
   if (error == CUDA_ERROR_NOT_SUPPORTED || error == CUDA_ERROR_INVALID_VALUE) {
-    device().tenant().Note("not scheduled: the driver refuses stream memory operations");
+    backend().tenant().Note("not scheduled: the driver refuses stream memory operations");
   }
   Retire();
-  device().board().Abandon(*this);
-  device().tenant().Progressed();
+  backend().gates().Abandon(*this);
+  backend().tenant().Progressed();
 }
 
-// Only its own thread can name a per-thread stream, so the prober asks about an event instead.
-void Stream::MarkTail() const { driver().cuEventRecord(slot_.event, handle_); }
+// Only its own thread can name a per-thread stream, so the poller asks about an event instead.
+void Stream::RecordTailEvent() const { driver().cuEventRecord(slot_.event, handle_); }
 
 // The legacy stream and the blocking ones wait for each other, unasked. So at each change from one
-// side to the other, the side that was in use is sealed. That adds no order: nothing of the other
-// side lies between its last command and the seal.
-void Stream::SealNeighbors() {
-  if (!ordered_ || !context_->has_blocking_streams()) return;
-  for (const Board::Work& work : device().board().Unfinished()) {
-    auto& other = static_cast<Stream&>(*work.lane);
+// side to the other, the side that was in use gets an end mark. That adds no order: nothing of the
+// other side lies between its last command and the mark.
+void Stream::MarkOtherSide() {
+  if (!blocking_ || !context_->has_blocking_streams()) return;
+  for (const DeviceGates::Work& work : backend().gates().Unfinished()) {
+    auto& other = static_cast<Stream&>(*work.stream);
     const bool opposite = (other.handle_ == CU_STREAM_LEGACY) != (handle_ == CU_STREAM_LEGACY);
-    if (other.context_ == context_ && other.ordered_ && opposite &&
-        !other.crossed_.exchange(true)) {
-      other.SealAlone();
+    if (other.context_ == context_ && other.blocking_ && opposite &&
+        !other.other_side_used_.exchange(true)) {
+      other.MarkOwnEnd();
     }
   }
 }
 
-void Stream::Seal() {
-  SealNeighbors();
-  SealAlone();
+void Stream::MarkEnd() {
+  MarkOtherSide();
+  MarkOwnEnd();
 }
 
-void Stream::SealAlone() {
-  const std::lock_guard lock(placing_);
-  Board& board = device().board();
+void Stream::MarkOwnEnd() {
+  const MutexLock lock(placing_);
+  DeviceGates& gates = backend().gates();
   const bool out_of_reach = handle_ == CU_STREAM_PER_THREAD && thread_ != ThisThread();
-  if (out_of_reach || retired() || !board.NeedsProbe(*this) || IsCapturing()) {
-    return board.EndBatch(*this);
+  if (out_of_reach || retired() || !gates.NeedsPoll(*this) || IsCapturing()) {
+    return gates.EndBatch(*this);
   }
-  const uint64_t position = board.Seal(*this);
+  const uint64_t position = gates.MarkEnd(*this);
   if (position == 0) return;
-  const OwnCalls own(context_->handle());
-  const CUresult result = driver().cuStreamWriteValue32_v2(
-      handle_, slot_.on_device + offsetof(Words, reached), position, CU_STREAM_WRITE_VALUE_DEFAULT);
-  Leave(kSeal);
+  const ScopedContext own(context_->handle());
+  const CUresult result =
+      driver().cuStreamWriteValue32_v2(handle_, slot_.on_device + offsetof(GateWords, reached),
+                                       position, CU_STREAM_WRITE_VALUE_DEFAULT);
+  Leave(kEndMark);
   if (result != CUDA_SUCCESS) GiveUp(result);
 }
 
-void Stream::Probe(uint64_t ticket) {
-  if (retired() || !device().board().NeedsProbe(*this)) return;
-  const OwnCalls own(context_->handle());
+void Stream::Poll(uint64_t submitted) {
+  if (retired() || !backend().gates().NeedsPoll(*this)) return;
+  const ScopedContext own(context_->handle());
   CUresult result = CUDA_ERROR_NOT_READY;
   if (handle_ == CU_STREAM_PER_THREAD) {
     result = driver().cuEventQuery(slot_.event);
@@ -139,8 +137,8 @@ void Stream::Probe(uint64_t ticket) {
     result = driver().cuStreamQuery(handle_);
   }
   if (result == CUDA_SUCCESS) {
-    device().board().Complete(*this, ticket, MonotonicNow());
-    device().tenant().Progressed();
+    backend().gates().Complete(*this, submitted, MonotonicNow());
+    backend().tenant().Progressed();
   } else if (result != CUDA_ERROR_NOT_READY) {
     GiveUp(result);
   }

@@ -5,7 +5,10 @@ package(default_visibility = ["//interposer:__subpackages__"])
 weir_library(
     name = "guest",
     srcs = ["guest.cc"],
-    hdrs = ["guest.h"],
+    hdrs = [
+        "c_library.h",
+        "guest.h",
+    ],
     deps = ["//base:threads"],
 )
 

@@ -3,14 +3,14 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
 #include <utility>
+
+#include "interposer/hook/c_library.h"
 
 namespace weir {
 namespace {
@@ -31,19 +31,17 @@ void* RunThread(void* argument) {
 
 }  // namespace
 
-process::Mode process::SettleMode() {
+process::Mode process::DecideMode() {
   const char* variable = std::getenv("WEIR_DISABLE");
   const std::string_view value = variable != nullptr ? variable : "";
   // /etc/ld.so.preload reaches setuid programs too, whose environment is their caller's.
-  const bool active = (value.empty() || value == "0") && getauxval(AT_SECURE) == 0;
+  const bool active = (value.empty() || value == "0") && getauxval(AT_SECURE) == 0 && OnGlibc();
   Mode unknown = Mode::kUnknown;
   mode.compare_exchange_strong(unknown, active ? Mode::kActive : Mode::kInert);
   return mode.load();
 }
 
 void BecomeInert() { process::mode.store(process::Mode::kInert); }
-
-pid_t ThreadId() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 bool StartThread(const char* name, std::function<void()> body) {
   sigset_t all;

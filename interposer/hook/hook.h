@@ -1,13 +1,18 @@
-// Turns one row of an API's table into a hook: the wrappers that stand in for the driver's
-// function, and for an exported function also the symbol and its entry for dlsym. All of it runs on
-// the program's own threads.
+// Gets weir between a program and its driver. This folder owns the exported symbols, the dlsym hook
+// and the search for the real functions. All of it runs on the program's own threads.
 //
-// A row names a function, its type from the vendor's header, and a shape: a struct with
+// This file turns one row of an API's table into a hook: the wrappers that stand in for the
+// driver's function, and for an exported function also the symbol and its entry for dlsym.
 //
-//   template <class Real, class... Args> static auto Call(Real real, Args... args);
+// A row names a function, its type from the vendor's header, and a shape, which says what kind of
+// call it is. A shape is a struct with
+//
+//   template <class Real, class... Args> static auto Call(Real real, Args... args);  // Or plain.
 //   static constexpr auto kNoDriver = ...;  // The result when no library defines the function.
 //
-// or a plain static Call for one function alone.
+// In an inert process Call is passed over, unless the process is profiled and the shape also has
+//
+//   static constexpr bool kKeepsRecords = true;  // The profiler depends on what Call records.
 
 #ifndef WEIR_INTERPOSER_HOOK_HOOK_H_
 #define WEIR_INTERPOSER_HOOK_HOOK_H_
@@ -34,16 +39,19 @@ class InsideHook {
   ~InsideHook() { inside_ = before_; }
 
   static bool Now() { return inside_; }
+  // For the profiler's library, whose own driver calls must set this library's flag.
+  static bool& Flag() { return inside_; }
 
  private:
   static inline constinit thread_local bool inside_ = false;
   const bool before_;
 };
 
-// The profiler's tap for the row of this name, or null if the process is not being profiled. A tap
-// takes the row's calls first: `Result tap(Result (*schedule)(Args..., void*), void* real,
-// Args...)`.
-void* FindTap(const char* name);
+// The profiler's wrapper for the row of this name, or null if the process is not being profiled. It
+// takes the row's calls first, and passes them on to `next` with `real`:
+//
+//   Result wrapper(Result (*next)(Args..., void*), void* real, Args...);
+void* FindProfilerWrapper(const char* name);
 
 template <class Row, class Function = typename Row::Function>
 class Hook;
@@ -93,27 +101,35 @@ class Hook<Row, Result (*)(Args...)> {
   static Result InSlot(Args... args) {
     void* real = reals_[kSlot].load(std::memory_order_acquire);
     // Nearly every program uses only the first slot, so that one has its own copy of the hook.
-    if (kSlot == 0 && untapped_.load(std::memory_order_relaxed)) return RunShape(args..., real);
+    if (kSlot == 0 && unprofiled_.load(std::memory_order_relaxed)) return RunShape(args..., real);
     return Capture(args..., real);
   }
 
   [[gnu::noinline]] static Result Capture(Args... args, void* function) {
-    if (untapped_.load(std::memory_order_relaxed)) [[likely]] {
+    if (unprofiled_.load(std::memory_order_relaxed)) [[likely]] {
       return Schedule(args..., function);
     }
-    return Tapped(args..., function);
+    return Profile(args..., function);
   }
 
-  [[gnu::noinline, gnu::cold]] static Result Tapped(Args... args, void* function) {
-    void* tap = tap_.load(std::memory_order_acquire);
-    if (tap == nullptr) {
-      tap = FindTap(Row::kName);
-      tap_.store(tap, std::memory_order_release);
-      untapped_.store(tap == nullptr, std::memory_order_relaxed);
+  // Every row's first call comes here, to learn whether the process is profiled.
+  [[gnu::noinline, gnu::cold]] static Result Profile(Args... args, void* function) {
+    void* wrapper = profiler_wrapper_.load(std::memory_order_acquire);
+    if (wrapper == nullptr) {
+      wrapper = FindProfilerWrapper(Row::kName);
+      profiler_wrapper_.store(wrapper, std::memory_order_release);
+      unprofiled_.store(wrapper == nullptr, std::memory_order_relaxed);
     }
-    if (tap == nullptr || InsideHook::Now()) return Schedule(args..., function);
-    using Tap = Result (*)(decltype(&Schedule), void*, Args...);
-    return reinterpret_cast<Tap>(tap)(&Schedule, function, args...);
+    if (wrapper == nullptr || InsideHook::Now()) return Schedule(args..., function);
+    auto* next = &Schedule;
+    if constexpr (requires { requires Row::Shape::kKeepsRecords; }) next = &KeepRecords;
+    using Wrapper = Result (*)(decltype(next), void*, Args...);
+    return reinterpret_cast<Wrapper>(wrapper)(next, function, args...);
+  }
+
+  static Result KeepRecords(Args... args, void* function) {
+    const InsideHook inside;
+    return Row::Shape::Call(reinterpret_cast<Real>(function), args...);
   }
 
   [[gnu::noinline]] static Result Schedule(Args... args, void* function) {
@@ -129,8 +145,8 @@ class Hook<Row, Result (*)(Args...)> {
 
   static inline constinit std::array<std::atomic<void*>, kSlots> reals_{};
   static inline constinit std::atomic<void*> linked_{};
-  static inline constinit std::atomic<void*> tap_{};
-  static inline constinit std::atomic<bool> untapped_{};
+  static inline constinit std::atomic<void*> profiler_wrapper_{};
+  static inline constinit std::atomic<bool> unprofiled_{};
 };
 
 }  // namespace weir
@@ -143,19 +159,18 @@ class Hook<Row, Result (*)(Args...)> {
     [[maybe_unused]] static constexpr const char* kName = #symbol; \
   };
 
-// Exports a row's symbol, and lets dlsym find it.
-#define WEIR_EXPORT(symbol)                                                      \
-  WEIR_EXPORT_AS(symbol, ".globl", #symbol, &::weir::Hook<row_##symbol>::Linked, \
-                 &::weir::Hook<row_##symbol>::Wrap)
-
-// The symbol is a jump, because C++ cannot define a function from its type alone. Its relocation
-// keeps the linker from discarding the entry, which nothing else names.
-#define WEIR_EXPORT_AS(symbol, binding, name, linked, wrap)                                        \
-  [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) = linked; \
+// Exports a row's symbol, and lets dlsym find it. The symbol is a jump, because C++ cannot define a
+// function from its type alone. Its relocation keeps the linker from discarding the entry for
+// dlsym, which nothing else names.
+#define WEIR_EXPORT(symbol)                                                                        \
+  [[gnu::used]] static constinit auto* const linked_##symbol asm("weir_linked_" #symbol) =         \
+      &::weir::Hook<row_##symbol>::Linked;                                                         \
   [[gnu::used, gnu::section("weir_exports")]] static constinit ::weir::Export export_##symbol asm( \
-      "weir_export_" #symbol){name, wrap};                                                         \
-  asm(".pushsection .text\n" binding " " #symbol "\n.type " #symbol ", @function\n" #symbol        \
-      ":\n.reloc ., R_X86_64_NONE, weir_export_" #symbol "\nendbr64\njmp *weir_linked_" #symbol    \
-      "(%rip)\n.popsection");
+      "weir_export_" #symbol){#symbol, &::weir::Hook<row_##symbol>::Wrap};                         \
+  asm(".pushsection .text\n.globl " #symbol "\n.type " #symbol ", @function\n" #symbol             \
+      ":\n"                                                                                        \
+      ".reloc ., R_X86_64_NONE, weir_export_" #symbol                                              \
+      "\n"                                                                                         \
+      "endbr64\njmp *weir_linked_" #symbol "(%rip)\n.popsection");
 
 #endif  // WEIR_INTERPOSER_HOOK_HOOK_H_

@@ -18,8 +18,8 @@ class Library {
   // The one that holds `address`.
   static std::optional<Library> At(const void* address);
 
-  // The first that was loaded after this one and defines `name`, and the address there. It reads
-  // only System V hash tables, which musl has and many libraries lack.
+  // The first definition of `name` in a library that was loaded after this one, or null. It sees
+  // only libraries with a System V hash table, as musl itself always has.
   void* FindBehind(const char* name) const;
 
   // Its place in the order of loading.

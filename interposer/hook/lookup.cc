@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "interposer/hook/c_library.h"
+#include "interposer/hook/library.h"
+
 // The linker defines these: the library's bounds, and those of the section that WEIR_EXPORT fills.
 extern "C" {
 [[gnu::visibility("hidden")]] extern const char __ehdr_start[];
@@ -24,6 +27,10 @@ void* FindIn(const char* library, const char* name) {
   void* found = RealDlsym()(handle, name);
   dlclose(handle);
   return IsOwn(found) ? nullptr : found;
+}
+
+[[gnu::noinline]] void* FindWithoutLoader(const char* name) {
+  return Library::At(__ehdr_start)->FindBehind(name);
 }
 
 std::vector<std::string> LoadedLibraries() {
@@ -57,8 +64,8 @@ WEIR_RUNS_EARLY Dlsym RealDlsym() {
   static void* real = nullptr;
   void* found = __atomic_load_n(&real, __ATOMIC_RELAXED);
   if (found == nullptr) {
-    // Every glibc has this version: in libdl before 2.34, and in libc since.
-    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    // Every glibc has this version: in libdl before 2.34, and in libc since. musl has no dlvsym.
+    found = OnGlibc() ? dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5") : FindWithoutLoader("dlsym");
     __atomic_store_n(&real, found, __ATOMIC_RELAXED);
   }
   return reinterpret_cast<Dlsym>(found);

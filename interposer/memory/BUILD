@@ -3,6 +3,19 @@ load("//tools:rules.bzl", "weir_library")
 package(default_visibility = ["//interposer:__subpackages__"])
 
 weir_library(
+    name = "allocations",
+    srcs = [
+        "allocations.cc",
+        "charge.cc",
+    ],
+    hdrs = [
+        "allocations.h",
+        "charge.h",
+    ],
+    deps = [":budget"],
+)
+
+weir_library(
     name = "budget",
     srcs = ["budget.cc"],
     hdrs = ["budget.h"],

@@ -3,6 +3,11 @@ load("//tools:rules.bzl", "weir_library", "weir_test")
 package(default_visibility = ["//interposer:__subpackages__"])
 
 weir_library(
+    name = "gpu_id",
+    hdrs = ["gpu_id.h"],
+)
+
+weir_library(
     name = "resource_manager",
     hdrs = ["resource_manager.h"],
 )

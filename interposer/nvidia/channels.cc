@@ -26,7 +26,7 @@ int Channels::Forward(Ioctl real, int descriptor, unsigned long request, void* a
   const int call = _IOC_NR(request);
   const size_t size = _IOC_SIZE(request);
   if (call == kFree && size == sizeof(ObjectCall)) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (known_version_) OnFreeing(*static_cast<ObjectCall*>(argument));
   }
   const int result = real(descriptor, request, argument);
@@ -43,7 +43,7 @@ int Channels::Forward(Ioctl real, int descriptor, unsigned long request, void* a
 }
 
 void Channels::OnAllocated(Ioctl real, int descriptor, const ObjectCall& call) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (version_.empty() && IsClientClass(call.object_class)) {
     // A new client, so this is the control device, which tells its version when asked.
     VersionCall query{.command = VersionCall::kQuery, .reply = 0, .version = {}};
@@ -68,7 +68,7 @@ void Channels::OnAllocated(Ioctl real, int descriptor, const ObjectCall& call) {
 
 void Channels::OnControlled(int descriptor, const ControlCall& call) {
   if (call.command != SetTimeslice::kCommand || call.status != 0) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto group = groups_.find({call.client, call.object});
   if (group == groups_.end() || call.size != sizeof(SetTimeslice)) return;
   group->second.descriptor = descriptor;
@@ -163,7 +163,7 @@ void Channels::AdoptCopiesBeside(Handle client, const Group& compute) {
 }
 
 std::string Channels::Adopt(const std::string& device_id) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (version_.empty()) return "no calls to NVIDIA's kernel driver were seen";
   if (!known_version_) return "NVIDIA driver " + version_ + " is not one that weir knows";
   bool found = false;
@@ -178,7 +178,7 @@ std::string Channels::Adopt(const std::string& device_id) {
 }
 
 Channels::Outcome Channels::Apply(const std::string& device_id, Setting setting) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Outcome outcome;
   for (auto& [key, group] : groups_) {
     if (group.device_id != device_id) continue;

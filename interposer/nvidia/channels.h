@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "interposer/nvidia/resource_manager.h"
 
 namespace weir::nvidia {
@@ -26,17 +26,19 @@ class Channels {
   using Ioctl = int (*)(int descriptor, unsigned long request, void* argument);
 
   // Makes the driver's call through `real`, and learns from it.
-  int Forward(Ioctl real, int descriptor, unsigned long request, void* argument);
+  int Forward(Ioctl real, int descriptor, unsigned long request, void* argument)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Takes charge of the device's groups that exist now. Returns why it cannot, or nothing.
-  std::string Adopt(const std::string& device_id);
+  std::string Adopt(const std::string& device_id) ABSL_LOCKS_EXCLUDED(mutex_);
 
   struct Outcome {
+    // The compute groups that it was applied to.
     int groups = 0;
     bool slice_refused = false;
     bool freeze_refused = false;
   };
-  Outcome Apply(const std::string& device_id, Setting setting);
+  Outcome Apply(const std::string& device_id, Setting setting) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   using Key = std::pair<Handle, Handle>;  // A client, and one of its objects.
@@ -54,24 +56,27 @@ class Channels {
     Setting setting;
   };
 
-  void OnAllocated(Ioctl real, int descriptor, const ObjectCall& call);
-  void OnControlled(int descriptor, const ControlCall& call);
-  void OnFreeing(const ObjectCall& call);
+  void OnAllocated(Ioctl real, int descriptor, const ObjectCall& call) ABSL_LOCKS_EXCLUDED(mutex_);
+  void OnControlled(int descriptor, const ControlCall& call) ABSL_LOCKS_EXCLUDED(mutex_);
+  void OnFreeing(const ObjectCall& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  void AdoptCompute(Key key, Group& group, const std::string& device_id) const;
-  void AdoptCopiesBeside(Handle client, const Group& compute);
+  void AdoptCompute(Key key, Group& group, const std::string& device_id) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AdoptCopiesBeside(Handle client, const Group& compute) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   template <class Parameters>
-  bool Send(int descriptor, Key target, Parameters& parameters) const;
-  bool SetSlice(Key key, Group& group, uint32_t slice_us) const;
-  bool SetFrozen(Key key, Group& group, bool frozen) const;
+  bool Send(int descriptor, Key target, Parameters& parameters) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool SetSlice(Key key, Group& group, uint32_t slice_us) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool SetFrozen(Key key, Group& group, bool frozen) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  std::mutex mutex_;
-  Ioctl real_ = nullptr;
-  std::string version_;
-  bool known_version_ = false;
-  std::map<Key, Group> groups_;
-  std::map<Key, Handle> device_of_subdevice_;
+  Mutex mutex_;
+  Ioctl real_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  std::string version_ ABSL_GUARDED_BY(mutex_);
+  bool known_version_ ABSL_GUARDED_BY(mutex_) = false;
+  std::map<Key, Group> groups_ ABSL_GUARDED_BY(mutex_);
+  std::map<Key, Handle> device_of_subdevice_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace weir::nvidia

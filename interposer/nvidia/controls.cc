@@ -15,7 +15,7 @@ void Controls::ContextMade() {
   if (!device_id_.starts_with("GPU-")) return;
   const MutexLock lock(mutex_);
   rescan_ = true;
-  state_.frozen = false;
+  WithdrawConfirmation();
   running_ = running_ || StartThread("weir-controls", [this] { Run(); });
   work_.Signal();
 }
@@ -26,59 +26,74 @@ void Controls::Request(absl::Duration slice, bool frozen) {
   // A new channel thaws its group, so each renewal of a freeze looks again.
   if (setting == wanted_ && !setting.frozen) return;
   wanted_ = setting;
-  state_.frozen = state_.frozen && setting.frozen;
+  if (!frozen) WithdrawConfirmation();
   work_.Signal();
 }
 
 Controls::State Controls::state() {
   const MutexLock lock(mutex_);
-  return state_;
+  return Current();
+}
+
+Controls::State Controls::Current() const {
+  State state = abilities_;
+  state.frozen = freeze_ == Freeze::kConfirmed;
+  return state;
+}
+
+void Controls::WithdrawConfirmation() {
+  if (freeze_ == Freeze::kConfirmed) freeze_ = Freeze::kUncertain;
 }
 
 void Controls::AwaitThaw() {
   const absl::Time deadline = MonotonicNow() + absl::Seconds(1);
   mutex_.Lock();
-  while (may_be_frozen_ && MonotonicNow() < deadline) {
+  while (freeze_ != Freeze::kOff && MonotonicNow() < deadline) {
     mutex_.Unlock();
-    settled_.WaitUntil(deadline);
+    applied_.WaitUntil(deadline);
     mutex_.Lock();
   }
   mutex_.Unlock();
 }
 
 void Controls::Run() {
-  auto& channels = Single<Channels>();
-  State state;
+  auto& channels = PerProcess<Channels>();
+  State abilities;
   while (true) {
     mutex_.Lock();
     const bool rescan = std::exchange(rescan_, false);
     const Setting wanted = wanted_;
-    may_be_frozen_ = may_be_frozen_ || wanted.frozen;
+    if (wanted.frozen && freeze_ == Freeze::kOff) freeze_ = Freeze::kUncertain;
     mutex_.Unlock();
 
     if (rescan) {
       const std::string trouble = channels.Adopt(device_id_);
-      state.can_slice = state.can_freeze = trouble.empty();
-      state.note = trouble.empty() ? "" : "gates only: " + trouble;
+      abilities.can_slice = abilities.can_freeze = trouble.empty();
+      abilities.note = trouble.empty() ? "" : "gates only: " + trouble;
     }
     const Channels::Outcome outcome = channels.Apply(device_id_, wanted);
     if (outcome.slice_refused) {
-      state.can_slice = false;
-      state.note = "the driver refused a time slice";
+      abilities.can_slice = false;
+      abilities.note = "the driver refused a time slice";
     }
     if (outcome.freeze_refused) {
-      state.can_freeze = false;
-      state.note = "the driver refused a freeze";
+      abilities.can_freeze = false;
+      abilities.note = "the driver refused a freeze";
     }
 
     mutex_.Lock();
     const bool thaw_failed = !wanted.frozen && outcome.freeze_refused;
-    may_be_frozen_ = wanted.frozen || thaw_failed;
-    state.frozen = wanted.frozen && wanted_.frozen && !rescan_ && outcome.groups > 0 &&
-                   !outcome.freeze_refused;
-    if (std::exchange(state_, state) != state) changed_.Signal();
+    const State before = Current();
+    abilities_ = abilities;
+    if (wanted.frozen && wanted_.frozen && !rescan_ && outcome.groups > 0 &&
+        !outcome.freeze_refused) {
+      freeze_ = Freeze::kConfirmed;
+    } else {
+      freeze_ = wanted.frozen || thaw_failed ? Freeze::kUncertain : Freeze::kOff;
+    }
+    if (Current() != before) changed_.Signal();
     mutex_.Unlock();
-    settled_.Signal();
+    applied_.Signal();
     work_.WaitUntil(thaw_failed ? MonotonicNow() + absl::Milliseconds(50) : absl::InfiniteFuture());
   }
 }

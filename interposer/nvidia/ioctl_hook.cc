@@ -2,12 +2,9 @@
 // Every other call goes straight through.
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
 
-#include <atomic>
 #include <cstdarg>
-#include <mutex>
 
 #include "interposer/hook/guest.h"
 #include "interposer/hook/lookup.h"
@@ -30,10 +27,7 @@ WEIR_RUNS_EARLY Channels::Ioctl RealIoctl() {
 // child's. It starts again with an empty one.
 int Watch(int descriptor, unsigned long request, void* argument) {
   if (Inert()) return RealIoctl()(descriptor, request, argument);
-  static std::once_flag once;
-  std::call_once(
-      once, [] { pthread_atfork(nullptr, nullptr, [] { new (&Single<Channels>()) Channels; }); });
-  return Single<Channels>().Forward(RealIoctl(), descriptor, request, argument);
+  return PerProcess<Channels>().Forward(RealIoctl(), descriptor, request, argument);
 }
 
 }  // namespace

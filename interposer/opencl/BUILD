@@ -2,6 +2,12 @@ load("//tools:rules.bzl", "weir_library", "weir_test")
 
 package(default_visibility = ["//interposer:__subpackages__"])
 
+# The headers' function types carry `deprecated` and alignment attributes.
+_COPTS = [
+    "-Wno-ignored-attributes",
+    "-Wno-missing-field-initializers",
+]
+
 weir_library(
     name = "api",
     hdrs = [
@@ -26,40 +32,47 @@ weir_library(
 )
 
 weir_library(
-    name = "hooks",
+    name = "shapes",
     srcs = [
+        "deferred_releases.cc",
         "driver.cc",
-        "driver.h",
         "event.cc",
-        "gatekeeper.cc",
-        "gatekeeper.h",
-        "hooks.cc",
+        "event_waiters.cc",
+        "gate_controller.cc",
         "identity.cc",
-        "identity.h",
-        "memory.cc",
-        "memory.h",
-        "objects.cc",
-        "objects.h",
-        "releases.cc",
-        "releases.h",
+        "memory_shapes.cc",
+        "registry.cc",
         "shapes.cc",
-        "shapes.h",
         "submission.cc",
+    ],
+    hdrs = [
+        "deferred_releases.h",
+        "driver.h",
+        "event_waiters.h",
+        "gate_controller.h",
+        "gate_mutex.h",
+        "identity.h",
+        "memory_shapes.h",
+        "registry.h",
+        "shapes.h",
         "submission.h",
-        "waiters.cc",
-        "waiters.h",
     ],
-    # The headers' function types carry `deprecated` and alignment attributes.
-    copts = [
-        "-Wno-ignored-attributes",
-        "-Wno-missing-field-initializers",
-    ],
+    copts = _COPTS,
     deps = [
         ":api",
         ":shadow_queue",
         "//interposer/hook",
+        "//interposer/memory:allocations",
+        "//interposer/nvidia:gpu_id",
         "//interposer/tenant",
     ],
+)
+
+weir_library(
+    name = "hooks",
+    srcs = ["hooks.cc"],
+    copts = _COPTS,
+    deps = [":shapes"],
     alwayslink = True,
 )
 

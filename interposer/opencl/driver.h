@@ -3,7 +3,10 @@
 #ifndef WEIR_INTERPOSER_OPENCL_DRIVER_H_
 #define WEIR_INTERPOSER_OPENCL_DRIVER_H_
 
+#include <cstring>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "interposer/opencl/api.h"
 
@@ -16,11 +19,30 @@ const cl_icd_dispatch& Driver();
 void SetLayerTarget(const cl_icd_dispatch* target);
 
 // A fixed-size answer of a clGet*Info function. Nothing if the object or the name is invalid.
-template <class T, class Getter, class Object>
-std::optional<T> Query(Getter getter, Object object, cl_uint name) {
+template <class T, class Getter, class... Keys>
+std::optional<T> Query(Getter getter, Keys... keys) {
   T value{};
-  if (getter(object, name, sizeof value, &value, nullptr) != CL_SUCCESS) return std::nullopt;
+  if (getter(keys..., sizeof value, &value, nullptr) != CL_SUCCESS) return std::nullopt;
   return value;
+}
+
+// The same for text, which is then empty.
+template <class Getter, class... Keys>
+std::string QueryText(Getter getter, Keys... keys) {
+  size_t size = 0;
+  if (getter(keys..., size_t{0}, nullptr, &size) != CL_SUCCESS) return "";
+  std::vector<char> text(size + 1);
+  getter(keys..., size, text.data(), nullptr);
+  return text.data();
+}
+
+// Gives an answer as a clGet*Info function does.
+inline cl_int Answer(const void* answer, size_t answer_size, size_t size, void* value,
+                     size_t* size_out) {
+  if (value != nullptr && size < answer_size) return CL_INVALID_VALUE;
+  if (value != nullptr && answer_size > 0) std::memcpy(value, answer, answer_size);
+  if (size_out != nullptr) *size_out = answer_size;
+  return CL_SUCCESS;
 }
 
 }  // namespace weir::opencl

@@ -1,17 +1,17 @@
 #include "interposer/opencl/event.h"
 
-#include <mutex>
 #include <unordered_map>
 
+#include "base/mutex.h"
 #include "interposer/hook/guest.h"
 #include "interposer/opencl/driver.h"
 
 namespace weir::opencl {
 namespace {
 
-struct Ledger {
-  std::mutex mutex;
-  std::unordered_map<const void*, int> counts;
+struct BorrowedCounts {
+  Mutex mutex;
+  std::unordered_map<const void*, int> counts ABSL_GUARDED_BY(mutex);
 };
 
 class HeldEvent : public Event {
@@ -46,17 +46,17 @@ bool HasEnded(cl_event event) {
 }
 
 void CountBorrowed(const void* object, int change) {
-  auto& ledger = Single<Ledger>();
-  const std::lock_guard lock(ledger.mutex);
-  const int count = ledger.counts[object] += change;
-  if (count == 0) ledger.counts.erase(object);
+  auto& borrowed = PerProcess<BorrowedCounts>();
+  const MutexLock lock(borrowed.mutex);
+  const int count = borrowed.counts[object] += change;
+  if (count == 0) borrowed.counts.erase(object);
 }
 
 cl_uint Borrowed(const void* object) {
-  auto& ledger = Single<Ledger>();
-  const std::lock_guard lock(ledger.mutex);
-  const auto found = ledger.counts.find(object);
-  return found != ledger.counts.end() ? found->second : 0;
+  auto& borrowed = PerProcess<BorrowedCounts>();
+  const MutexLock lock(borrowed.mutex);
+  const auto found = borrowed.counts.find(object);
+  return found != borrowed.counts.end() ? found->second : 0;
 }
 
 }  // namespace weir::opencl

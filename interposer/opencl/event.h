@@ -9,7 +9,7 @@ namespace weir::opencl {
 
 struct Event {
   cl_event handle = nullptr;
-  // Seen to be complete or to have failed. Guarded by the Gatekeeper's lock.
+  // Seen to be complete or to have failed. Used only under gate_mutex.
   bool done = false;
 };
 

@@ -9,7 +9,7 @@
 #include "interposer/hook/hook.h"
 #include "interposer/opencl/api.h"
 #include "interposer/opencl/calls.h"
-#include "interposer/opencl/memory.h"
+#include "interposer/opencl/memory_shapes.h"
 #include "interposer/opencl/shapes.h"
 #include "interposer/tenant/tenant.h"
 
@@ -32,13 +32,6 @@ constexpr Export kByName[] = {WEIR_OPENCL_CORE(WEIR_ENTRY) WEIR_OPENCL_EXTENSION
 template <class Row, class Function>
 void WrapInPlace(Function& entry) {
   entry = reinterpret_cast<Function>(Hook<Row>::Wrap(reinterpret_cast<void*>(entry)));
-}
-
-cl_int Answer(const void* answer, size_t answer_size, size_t size, void* value, size_t* size_out) {
-  if (value != nullptr && size < answer_size) return CL_INVALID_VALUE;
-  if (value != nullptr) std::memcpy(value, answer, answer_size);
-  if (size_out != nullptr) *size_out = answer_size;
-  return CL_SUCCESS;
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ struct Identity {
   // `GPU-<uuid>` as under CUDA, or `<platform>/<device>/<index>` where the driver reports no UUID.
   std::string id;
   std::string name;
+  // Among its platform's devices.
+  int index = 0;
   bool is_cpu = false;
   // A gate needs OpenCL 1.2.
   bool takes_gates = false;
@@ -23,7 +25,7 @@ struct Identity {
 
 Identity Identify(cl_device_id device);
 
-struct Choice {
+struct PlatformDevice {
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;
 
@@ -32,7 +34,7 @@ struct Choice {
 };
 
 // Nothing if WEIR_DEVICE is unset. Null members if it names no device.
-std::optional<Choice> ChosenDevice();
+std::optional<PlatformDevice> ChosenDevice();
 
 }  // namespace weir::opencl
 

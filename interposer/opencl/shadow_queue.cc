@@ -19,15 +19,15 @@ constexpr absl::Duration kLongestMarker = absl::Milliseconds(20);
 constexpr absl::Duration kLongestTransfer = absl::Seconds(1);
 
 // As if held, a queue runs only what is certainly past its gates.
-constexpr Pace kHeld{.held = true, .batch = {}};
+constexpr Allowance kHeld{.held = true, .batch = {}};
 
 bool Ended(const EventRef& event) { return event == nullptr || event->done; }
 
-bool Ended(const Run& run) {
-  return !run.in_call && Ended(run.last) && (!run.gate || Ended(run.gate->barrier));
+bool Ended(const Segment& segment) {
+  return !segment.in_call && Ended(segment.last) && (!segment.gate || Ended(segment.gate->barrier));
 }
 
-void Extend(std::vector<Polls::Chain>& chains, bool new_chain, const EventRef& event) {
+void Extend(std::vector<EventsToPoll::Chain>& chains, bool new_chain, const EventRef& event) {
   if (Ended(event)) return;
   if (new_chain) chains.emplace_back();
   chains.back().push_back(event);
@@ -35,18 +35,20 @@ void Extend(std::vector<Polls::Chain>& chains, bool new_chain, const EventRef& e
 
 }  // namespace
 
-int ShadowQueue::BatchSize(const Pace& pace) const { return cost_.CommandsIn(pace.batch); }
-
-bool ShadowQueue::BatchHasRoom(const Pace& pace) const {
-  if (closed_.empty()) return !pace.held && in_batch_ < BatchSize(pace);
-  return !sealed_ && in_batch_ < std::max(BatchSize(pace), pace.least_gated);
+int ShadowQueue::BatchSize(const Allowance& allowance) const {
+  return cost_.CommandsIn(allowance.batch);
 }
 
-// The most released commands with which another batch may still be released.
-int64_t ShadowQueue::Window(const Pace& pace) const {
+bool ShadowQueue::BatchHasRoom(const Allowance& allowance) const {
+  if (closed_.empty()) return !allowance.held && in_batch_ < BatchSize(allowance);
+  return !batch_ended_ && in_batch_ < std::max(BatchSize(allowance), allowance.fewest_behind_gate);
+}
+
+int64_t ShadowQueue::Window(const Allowance& allowance) const {
   // A second batch hides the time that it takes to open a gate. Beneath a higher tenant that is not
   // worth the wait for a second command, if one is several times as long as a batch should be.
-  const bool single = pace.batch < absl::Milliseconds(1) && cost_.CommandsIn(4 * pace.batch) == 1;
+  const bool single =
+      allowance.batch < absl::Milliseconds(1) && cost_.CommandsIn(4 * allowance.batch) == 1;
   int64_t batches = single ? 0 : 1;
   // A released command may be waiting for one behind a gate in a way that weir cannot see: on a
   // semaphore, by spinning, or by having lost a race with the gate. In order, it can only be the
@@ -56,143 +58,148 @@ int64_t ShadowQueue::Window(const Pace& pace) const {
   } else if (!in_order_) {
     batches += stalled_ / kWidenOutOfOrder;
   }
-  return batches * BatchSize(pace);
+  return batches * BatchSize(allowance);
 }
 
-bool ShadowQueue::Blocked(const Run& run) const {
-  if (run.needs.all_earlier && (open_.empty() || &run != &open_.front())) return true;
-  return std::ranges::any_of(run.needs.events, [](const EventRef& event) { return !event->done; });
+bool ShadowQueue::Blocked(const Segment& segment) const {
+  if (segment.waits_for.all_earlier && (open_.empty() || &segment != &open_.front())) return true;
+  return std::ranges::any_of(segment.waits_for.events,
+                             [](const EventRef& event) { return !event->done; });
 }
 
 // On PoCL a marker and a blocking call wait for every earlier command, whatever their wait lists.
 // Counted as running, they would keep a hold from being confirmed.
-void ShadowQueue::NoticeLingering(Run& run, absl::Time now) const {
-  const bool blocking = run.in_call && run.needs.apart;
-  if (!(run.needs.instant || blocking) || Blocked(run)) return;
-  run.ready_at = std::min(run.ready_at, now);
-  if (now - run.ready_at >= (blocking ? kLongestTransfer : kLongestMarker)) {
-    run.needs.all_earlier = true;
+void ShadowQueue::NoticeHiddenWait(Segment& segment, absl::Time now) const {
+  const bool blocking = segment.in_call && segment.waits_for.own_segment;
+  if (!(segment.waits_for.instant || blocking) || Blocked(segment)) return;
+  segment.ready_at = std::min(segment.ready_at, now);
+  if (now - segment.ready_at >= (blocking ? kLongestTransfer : kLongestMarker)) {
+    segment.waits_for.all_earlier = true;
   }
 }
 
 int64_t ShadowQueue::UnblockedCommands() const {
   int64_t commands = 0;
-  for (const Run& run : open_) commands += Blocked(run) ? 0 : run.commands;
+  for (const Segment& segment : open_) commands += Blocked(segment) ? 0 : segment.commands;
   return commands;
 }
 
-bool ShadowQueue::NeedsGate(const Pace& pace, const Needs& needs) const {
-  if (BatchHasRoom(pace)) return false;
-  if (pace.held || !closed_.empty()) return true;
-  if (released_ <= Window(pace)) return false;
-  const bool independent = !in_order_ && needs.events.empty() && !needs.all_earlier && !barrier();
-  return !independent || UnblockedCommands() > Window(pace);
+bool ShadowQueue::NeedsGate(const Allowance& allowance, const Dependencies& waits_for) const {
+  if (BatchHasRoom(allowance)) return false;
+  if (allowance.held || !closed_.empty()) return true;
+  if (released_ <= Window(allowance)) return false;
+  const bool independent =
+      !in_order_ && waits_for.events.empty() && !waits_for.all_earlier && !barrier();
+  return !independent || UnblockedCommands() > Window(allowance);
 }
 
-Run& ShadowQueue::Add(const Pace& pace, Needs needs, absl::Time now) {
-  const bool new_batch = closed_.empty() && !BatchHasRoom(pace);
+Segment& ShadowQueue::Add(const Allowance& allowance, Dependencies waits_for, absl::Time now) {
+  const bool new_batch = closed_.empty() && !BatchHasRoom(allowance);
   if (new_batch) in_batch_ = 0;
-  return Append(closed_.empty() ? open_ : closed_, new_batch, std::move(needs), now);
+  return Append(closed_.empty() ? open_ : closed_, new_batch, std::move(waits_for), now);
 }
 
-Run& ShadowQueue::AddBehind(Gate gate, uint64_t since, Needs needs, absl::Time now) {
+Segment& ShadowQueue::AddBehind(Gate gate, uint64_t since, Dependencies waits_for, absl::Time now) {
   gate.raced = in_call_ > 0 || calls_ != since;
   if (gate.raced) {
-    for (std::list<Run>* runs : {&open_, &closed_}) {
-      for (Run& run : *runs) {
-        if (run.in_call || run.returned_at > since) run.maybe_behind = gate.serial;
+    for (std::list<Segment>* segments : {&open_, &closed_}) {
+      for (Segment& segment : *segments) {
+        if (segment.in_call || segment.returned_at > since) segment.maybe_behind = gate.serial;
       }
     }
   }
   in_batch_ = 0;
-  sealed_ = false;
-  last_key_ = gate.key;
-  Run& run = Append(closed_, true, std::move(needs), now);
-  run.gate = std::move(gate);
-  return run;
+  batch_ended_ = false;
+  last_user_event_ = gate.user_event;
+  Segment& segment = Append(closed_, true, std::move(waits_for), now);
+  segment.gate = std::move(gate);
+  return segment;
 }
 
-Run& ShadowQueue::Append(std::list<Run>& runs, bool new_run, Needs needs, absl::Time now) {
+Segment& ShadowQueue::Append(std::list<Segment>& segments, bool new_segment, Dependencies waits_for,
+                             absl::Time now) {
   if (open_.empty() && closed_.empty()) {
     seen_at_ = progressed_at_ = now;
-    was_running_ = &runs == &open_;
+    was_running_ = &segments == &open_;
   }
-  if (barrier()) needs.events.push_back(barrier_);
-  needs.all_earlier = needs.all_earlier && !in_order_;
+  if (barrier()) waits_for.events.push_back(barrier_);
+  waits_for.all_earlier = waits_for.all_earlier && !in_order_;
   // Of two calls that overlap, either may be the later in the queue.
-  if (new_run || !in_order_ || runs.empty() || runs.back().in_call || runs.back().needs.apart ||
-      needs.apart || !needs.events.empty()) {
-    runs.emplace_back().needs = std::move(needs);
+  if (new_segment || !in_order_ || segments.empty() || segments.back().in_call ||
+      segments.back().waits_for.own_segment || waits_for.own_segment || !waits_for.events.empty()) {
+    segments.emplace_back().waits_for = std::move(waits_for);
   }
-  Run& run = runs.back();
-  run.in_call = true;
-  ++run.commands;
+  Segment& segment = segments.back();
+  segment.in_call = true;
+  ++segment.commands;
   ++in_call_;
   ++in_batch_;
-  ++(&runs == &open_ ? released_ : backlog_);
-  return run;
+  ++(&segments == &open_ ? released_ : backlog_);
+  return segment;
 }
 
-void ShadowQueue::Returned(Run& run, EventRef event, Chores& chores) {
-  run.in_call = false;
-  run.returned_at = ++calls_;
+void ShadowQueue::Returned(Segment& segment, EventRef event, AfterUnlock& after) {
+  segment.in_call = false;
+  segment.returned_at = ++calls_;
   --in_call_;
   if (event == nullptr) {
-    // A call that failed waits for nothing, and what joins its run must not seem to.
-    if (run.commands == 1) {
-      for (EventRef& need : std::exchange(run.needs.events, {})) {
-        chores.dropped.push_back(std::move(need));
+    // A call that failed waits for nothing, and what joins its segment must not seem to.
+    if (segment.commands == 1) {
+      for (EventRef& need : std::exchange(segment.waits_for.events, {})) {
+        after.dropped.push_back(std::move(need));
       }
     }
     return;
   }
-  if (run.last == nullptr && !run.needs.events.empty()) run.first = event;
-  if (run.last != nullptr) chores.dropped.push_back(std::move(run.last));
-  run.last = std::move(event);
+  if (segment.last == nullptr && !segment.waits_for.events.empty()) segment.first = event;
+  if (segment.last != nullptr) after.dropped.push_back(std::move(segment.last));
+  segment.last = std::move(event);
 }
 
-void ShadowQueue::NoteBarrier(EventRef event, bool has_wait_list, Chores& chores) {
-  chores.dropped.push_back(std::exchange(barrier_, std::move(event)));
-  sealed_ = sealed_ || has_wait_list;
+void ShadowQueue::NoteBarrier(EventRef event, bool has_wait_list, AfterUnlock& after) {
+  after.dropped.push_back(std::exchange(barrier_, std::move(event)));
+  batch_ended_ = batch_ended_ || has_wait_list;
 }
 
-void ShadowQueue::ListPolls(bool deep, Polls& polls) const {
+void ShadowQueue::ListPolls(bool deep, EventsToPoll& polls) const {
   if (in_order_) {
     polls.commands.emplace_back();
-    polls.needs.emplace_back();
+    polls.dependencies.emplace_back();
   }
-  for (const Run& run : open_) {
-    if (run.gate) Extend(polls.commands, !in_order_, run.gate->barrier);
-    Extend(polls.commands, !in_order_, run.last);
-    for (const EventRef& event : run.needs.events) Extend(polls.needs, !in_order_, event);
+  for (const Segment& segment : open_) {
+    if (segment.gate) Extend(polls.commands, !in_order_, segment.gate->barrier);
+    Extend(polls.commands, !in_order_, segment.last);
+    for (const EventRef& event : segment.waits_for.events)
+      Extend(polls.dependencies, !in_order_, event);
   }
   if (in_order_) return;
-  for (const Run& run : closed_) {
-    if (!deep && run.gate && &run != &closed_.front()) break;
-    for (const EventRef& event : run.needs.events) Extend(polls.needs, true, event);
+  for (const Segment& segment : closed_) {
+    if (!deep && segment.gate && &segment != &closed_.front()) break;
+    for (const EventRef& event : segment.waits_for.events) Extend(polls.dependencies, true, event);
   }
 }
 
-void ShadowQueue::Retire(const Pace& pace, absl::Time now, bool sharp, Chores& chores) {
+void ShadowQueue::Retire(const Allowance& allowance, absl::Time now, bool just_ended,
+                         AfterUnlock& after) {
   const absl::Duration elapsed = now - std::exchange(seen_at_, now);
   if (was_running_) worked_ += elapsed;
-  if (!pace.held && !open_.empty()) stalled_ += elapsed;
+  if (!allowance.held && !open_.empty()) stalled_ += elapsed;
 
   int64_t ended = 0;
-  for (auto run = open_.begin(); run != open_.end();) {
-    if (Ended(*run)) {
-      ended += run->commands;
-      chores.retired.splice(chores.retired.end(), open_, run++);
+  for (auto segment = open_.begin(); segment != open_.end();) {
+    if (Ended(*segment)) {
+      ended += segment->commands;
+      after.retired.splice(after.retired.end(), open_, segment++);
     } else if (in_order_) {
       break;
     } else {
-      NoticeLingering(*run++, now);
+      NoticeHiddenWait(*segment++, now);
     }
   }
-  if (barrier_ && barrier_->done) chores.dropped.push_back(std::move(barrier_));
+  if (barrier_ && barrier_->done) after.dropped.push_back(std::move(barrier_));
   if (ended > 0) {
     released_ -= ended;
-    if (sharp || !open_.empty()) cost_.Observe(ended, worked_);
+    if (just_ended || !open_.empty()) cost_.Observe(ended, worked_);
     worked_ = stalled_ = absl::ZeroDuration();
     progressed_at_ = now;
     if (open_.empty() && closed_.empty()) in_batch_ = 0;
@@ -200,17 +207,17 @@ void ShadowQueue::Retire(const Pace& pace, absl::Time now, bool sharp, Chores& c
   was_running_ = Running(kHeld);
 }
 
-bool ShadowQueue::ShouldOpen(const Pace& pace) const {
-  if (pace.held || closed_.empty()) return false;
-  if (released_ <= Window(pace)) return true;
-  if (pace.hurry && (!Running(pace) || stalled_ >= kStuck)) return true;
+bool ShadowQueue::ShouldOpen(const Allowance& allowance) const {
+  if (allowance.held || closed_.empty()) return false;
+  if (released_ <= Window(allowance)) return true;
+  if (allowance.hurry && (!Running(allowance) || stalled_ >= kStuck)) return true;
   // Commands that wait for something else do not keep independent work behind them from the device.
-  return !in_order_ && UnblockedCommands() <= Window(pace) &&
-         std::ranges::any_of(closed_, [this](const Run& run) { return !Blocked(run); });
+  return !in_order_ && UnblockedCommands() <= Window(allowance) &&
+         std::ranges::any_of(closed_, [this](const Segment& segment) { return !Blocked(segment); });
 }
 
-void ShadowQueue::OpenNext(Chores& chores) {
-  chores.to_open.push_back(*closed_.front().gate);
+void ShadowQueue::OpenNext(AfterUnlock& after) {
+  after.to_open.push_back(*closed_.front().gate);
   do {
     released_ += closed_.front().commands;
     backlog_ -= closed_.front().commands;
@@ -219,25 +226,27 @@ void ShadowQueue::OpenNext(Chores& chores) {
   was_running_ = Running(kHeld);
 }
 
-bool ShadowQueue::Doubtful(const Run& run) const {
-  return !closed_.empty() && run.maybe_behind >= closed_.front().gate->serial;
+bool ShadowQueue::MayBeBehindGate(const Segment& segment) const {
+  return !closed_.empty() && segment.maybe_behind >= closed_.front().gate->serial;
 }
 
-bool ShadowQueue::Running(const Pace& pace) const {
-  const auto runs = [&](const Run& run) { return !(pace.held && Doubtful(run)) && !Blocked(run); };
-  if (in_order_) return !open_.empty() && runs(open_.front());
-  return std::ranges::any_of(open_, runs);
+bool ShadowQueue::Running(const Allowance& allowance) const {
+  const auto can_run = [&](const Segment& segment) {
+    return !(allowance.held && MayBeBehindGate(segment)) && !Blocked(segment);
+  };
+  if (in_order_) return !open_.empty() && can_run(open_.front());
+  return std::ranges::any_of(open_, can_run);
 }
 
 bool ShadowQueue::Pending() const { return Running({}) || ShouldOpen({}); }
 
 EventRef ShadowQueue::NextToEnd() const {
   EventRef next;
-  for (const Run& run : open_) {
-    if (Doubtful(run) || Blocked(run)) {
+  for (const Segment& segment : open_) {
+    if (MayBeBehindGate(segment) || Blocked(segment)) {
       if (in_order_) break;
-    } else if (!Ended(run.last)) {
-      next = run.last;
+    } else if (!Ended(segment.last)) {
+      next = segment.last;
       // With no gate to open, only the end of all the work matters.
       if (!closed_.empty()) break;
     }

@@ -9,40 +9,42 @@
 namespace weir::opencl {
 namespace {
 
-constexpr Pace kAlone{.batch = absl::Milliseconds(4)};
-constexpr Pace kBeneath{.batch = absl::Microseconds(200)};
-constexpr Pace kHeld{.held = true, .batch = absl::Microseconds(200)};
+constexpr Allowance kAlone{.batch = absl::Milliseconds(4)};
+constexpr Allowance kBeneath{.batch = absl::Microseconds(200)};
+constexpr Allowance kHeld{.held = true, .batch = absl::Microseconds(200)};
 
-// Plays the Gatekeeper and the driver.
+// Plays the GateController and the driver.
 struct Bench {
   explicit Bench(bool in_order) : queue(in_order) {}
 
-  Run& Begin(const Pace& pace, Needs needs = {}) {
-    if (!queue.NeedsGate(pace, needs)) return queue.Add(pace, std::move(needs), now);
-    return queue.AddBehind({.key = nullptr, .barrier = nullptr, .serial = ++gates}, queue.calls(),
-                           std::move(needs), now);
+  Segment& Begin(const Allowance& allowance, Dependencies waits_for = {}) {
+    if (!queue.NeedsGate(allowance, waits_for))
+      return queue.Add(allowance, std::move(waits_for), now);
+    return queue.AddBehind({.user_event = nullptr, .barrier = nullptr, .serial = ++gates},
+                           queue.calls(), std::move(waits_for), now);
   }
 
-  void Submit(const Pace& pace, int count, const EventRef& awaited = nullptr) {
+  void Submit(const Allowance& allowance, int count, const EventRef& awaited = nullptr) {
     for (int i = 0; i < count; ++i) {
-      Needs needs;
-      if (awaited) needs.events = {awaited};
-      Run& run = Begin(pace, std::move(needs));
-      queue.Returned(run, events.emplace_back(std::make_shared<Event>()), chores);
+      Dependencies waits_for;
+      if (awaited) waits_for.events = {awaited};
+      Segment& segment = Begin(allowance, std::move(waits_for));
+      queue.Returned(segment, events.emplace_back(std::make_shared<Event>()), after);
     }
   }
 
   // Lets `time` pass, in which the next `count` commands end. Returns how many are then released.
-  int64_t Pass(const Pace& pace, absl::Duration time = absl::ZeroDuration(), int count = 0) {
+  int64_t Pass(const Allowance& allowance, absl::Duration time = absl::ZeroDuration(),
+               int count = 0) {
     now += time;
     for (; count > 0; --count) events.at(ended++)->done = true;
-    queue.Retire(pace, now, true, chores);
-    while (queue.ShouldOpen(pace)) queue.OpenNext(chores);
+    queue.Retire(allowance, now, true, after);
+    while (queue.ShouldOpen(allowance)) queue.OpenNext(after);
     return std::ssize(events) - ended - queue.backlog();
   }
 
   ShadowQueue queue;
-  Chores chores;
+  AfterUnlock after;
   absl::Time now;
   uint64_t gates = 0;
   std::vector<EventRef> events;
@@ -129,10 +131,10 @@ TEST(ShadowQueue, WhatLingersBehindBlockedWorkDoesNotKeepAHoldFromEnding) {
   for (const bool marker : {true, false}) {
     Bench bench(false);
     bench.Submit(kAlone, 1, std::make_shared<Event>());
-    Needs needs;
-    (marker ? needs.instant : needs.apart) = true;
-    opencl::Run& run = bench.Begin(kAlone, needs);
-    if (marker) bench.queue.Returned(run, std::make_shared<Event>(), bench.chores);
+    Dependencies waits_for;
+    (marker ? waits_for.instant : waits_for.own_segment) = true;
+    Segment& segment = bench.Begin(kAlone, waits_for);
+    if (marker) bench.queue.Returned(segment, std::make_shared<Event>(), bench.after);
     bench.Pass(kHeld);
     bench.Pass(kHeld, absl::Milliseconds(marker ? 10 : 500));
     EXPECT_TRUE(bench.queue.Running(kHeld));

@@ -19,8 +19,8 @@ cl_int Submit(std::span<const QueueRef> queues, const Command& command, Enqueue 
 template <class Enqueue>
 cl_int SubmitBarrier(cl_command_queue queue, cl_uint count, const cl_event* events,
                      Enqueue enqueue) {
-  const std::vector<QueueRef> queues = Objects::Get().Find({&queue, 1});
-  const Command command{.kind = Kind::kBarrier, .wait_count = count, .wait_list = events};
+  const std::vector<QueueRef> queues = Registry::Get().Find({&queue, 1});
+  const Command command{.kind = CommandKind::kBarrier, .wait_count = count, .wait_list = events};
   return Submit(queues, command, [&](cl_event* event) {
     const cl_int result = enqueue();
     if (result == CL_SUCCESS && event != nullptr) {
@@ -55,11 +55,13 @@ cl_platform_id PlatformIn(const cl_context_properties* properties) {
 cl_int Replays::Call(decltype(&clEnqueueCommandBufferKHR) real, cl_uint count,
                      cl_command_queue* queues, cl_command_buffer_khr buffer, cl_uint wait_count,
                      const cl_event* wait_list, cl_event* event) {
-  std::vector<QueueRef> used = Objects::Get().Find(buffer);
+  std::vector<QueueRef> used = Registry::Get().Find(buffer);
   // With any other number of substitutes the call fails.
-  if (queues != nullptr && count == used.size()) used = Objects::Get().Find({queues, count});
-  const Command command{
-      .kind = Kind::kLaunch, .wait_count = wait_count, .wait_list = wait_list, .event = event};
+  if (queues != nullptr && count == used.size()) used = Registry::Get().Find({queues, count});
+  const Command command{.kind = CommandKind::kLaunch,
+                        .wait_count = wait_count,
+                        .wait_list = wait_list,
+                        .event = event};
   return Submit(used, command, [&](cl_event* own) {
     return real(count, queues, buffer, wait_count, wait_list, own);
   });
@@ -67,7 +69,7 @@ cl_int Replays::Call(decltype(&clEnqueueCommandBufferKHR) real, cl_uint count,
 
 cl_int OldMarker::Call(decltype(&clEnqueueMarker) real, cl_command_queue queue, cl_event* event) {
   if (event == nullptr) return real(queue, event);
-  return Submit(Objects::Get().Find({&queue, 1}), {.kind = Kind::kMarker, .event = event},
+  return Submit(Registry::Get().Find({&queue, 1}), {.kind = CommandKind::kMarker, .event = event},
                 [&](cl_event* own) { return real(queue, own); });
 }
 
@@ -80,7 +82,7 @@ cl_int OldBarrier::Call(decltype(&clEnqueueWaitForEvents) real, cl_command_queue
   return SubmitBarrier(queue, count, events, [&] { return real(queue, count, events); });
 }
 
-bool IsValid(cl_command_buffer_khr buffer) { return !Objects::Get().Find(buffer).empty(); }
+bool IsValid(cl_command_buffer_khr buffer) { return !Registry::Get().Find(buffer).empty(); }
 bool IsValid(cl_command_queue queue) {
   return Answers(Driver().clGetCommandQueueInfo, queue, CL_QUEUE_REFERENCE_COUNT);
 }
@@ -102,7 +104,7 @@ bool IsValid(cl_sampler sampler) {
 bool IsValid(cl_semaphore_khr semaphore) { return semaphore != nullptr; }
 
 bool Builds::WasBuilt(cl_program program) {
-  Releases& releases = Releases::Get();
+  DeferredReleases& releases = DeferredReleases::Get();
   return program != nullptr && releases.Outstanding(releases.mark()) &&
          Query<size_t>(Driver().clGetProgramInfo, program, CL_PROGRAM_NUM_KERNELS).value_or(0) > 0;
 }
@@ -110,7 +112,7 @@ bool Builds::WasBuilt(cl_program program) {
 cl_int ListsPlatforms::Call(decltype(&clGetPlatformIDs) real, cl_uint room,
                             cl_platform_id* platforms, cl_uint* count) {
   const cl_int result = real(room, platforms, count);
-  const std::optional<Choice> choice = result == CL_SUCCESS ? ChosenDevice() : std::nullopt;
+  const std::optional<PlatformDevice> choice = result == CL_SUCCESS ? ChosenDevice() : std::nullopt;
   if (!choice) return result;
   if (choice->platform != nullptr) return ListOne(choice->platform, platforms, count);
   if (count != nullptr) *count = 0;
@@ -120,7 +122,7 @@ cl_int ListsPlatforms::Call(decltype(&clGetPlatformIDs) real, cl_uint room,
 cl_int ListsDevices::Call(decltype(&clGetDeviceIDs) real, cl_platform_id platform,
                           cl_device_type type, cl_uint room, cl_device_id* devices,
                           cl_uint* count) {
-  const std::optional<Choice> choice = ChosenDevice();
+  const std::optional<PlatformDevice> choice = ChosenDevice();
   if (choice && platform == nullptr) platform = choice->platform;
   const cl_int result = real(platform, type, room, devices, count);
   if (!choice || result != CL_SUCCESS) return result;
@@ -135,7 +137,7 @@ cl_context CreatesContextByType::Call(decltype(&clCreateContextFromType) real,
                                       const cl_context_properties* properties, cl_device_type type,
                                       void (*notify)(const char*, const void*, size_t, void*),
                                       void* data, cl_int* error) {
-  const std::optional<Choice> choice = ChosenDevice();
+  const std::optional<PlatformDevice> choice = ChosenDevice();
   if (!choice) return Creates::Call(real, properties, type, notify, data, error);
   cl_platform_id platform = PlatformIn(properties);
   if ((platform == nullptr || platform == choice->platform) && choice->Is(type)) {

@@ -1,4 +1,5 @@
-// What each kind of OpenCL call does on its way to the driver. calls.h gives every call its shape.
+// What each kind of OpenCL call does on its way to the driver. calls.h gives every call its shape,
+// and the profiler picks what it does by the same shapes.
 
 #ifndef WEIR_INTERPOSER_OPENCL_SHAPES_H_
 #define WEIR_INTERPOSER_OPENCL_SHAPES_H_
@@ -10,9 +11,9 @@
 #include <type_traits>
 
 #include "interposer/hook/hook.h"
+#include "interposer/opencl/deferred_releases.h"
 #include "interposer/opencl/driver.h"
-#include "interposer/opencl/objects.h"
-#include "interposer/opencl/releases.h"
+#include "interposer/opencl/registry.h"
 #include "interposer/opencl/submission.h"
 
 namespace weir::opencl {
@@ -21,16 +22,19 @@ struct Shape {
   static constexpr cl_int kNoDriver = CL_PLATFORM_NOT_FOUND_KHR;
 };
 
+// A clGet*Info function.
+struct Queries : Shape {};
+
 // Commands.
 
 // The queue comes first. The wait list and the event come last, but for a map's error code.
 // `kBlocking` is the position of the argument that makes the call block, if it has one.
-template <Kind kKind, size_t kBlocking = 0>
+template <CommandKind kKind, size_t kBlocking = 0>
 struct Submits : Shape {
   template <class Real, class... Args>
   static auto Call(Real real, Args... args) {
     std::tuple all(args...);
-    const QueueRef queue = Objects::Get().Find(std::get<0>(all));
+    const QueueRef queue = Registry::Get().Find(std::get<0>(all));
     if (queue == nullptr) return real(args...);
 
     constexpr bool kMaps = std::is_pointer_v<decltype(real(args...))>;
@@ -51,10 +55,10 @@ struct Submits : Shape {
   }
 };
 
-using Launches = Submits<Kind::kLaunch>;
-using Transfers = Submits<Kind::kTransfer>;
+using Launches = Submits<CommandKind::kLaunch>;
+using Transfers = Submits<CommandKind::kTransfer>;
 template <size_t kBlocking>
-using MayBlock = Submits<Kind::kTransfer, kBlocking>;
+using MayBlock = Submits<CommandKind::kTransfer, kBlocking>;
 
 struct Replays : Shape {
   static cl_int Call(decltype(&clEnqueueCommandBufferKHR) real, cl_uint count,
@@ -78,10 +82,13 @@ struct Advances : Shape {
   template <class Real, class... Args>
   static cl_int Call(Real real, Args... args) {
     const cl_int result = real(args...);
-    Gatekeeper::Get().Refresh();
+    GateController::Get().PollNow();
     return result;
   }
 };
+
+// Returns once commands have ended.
+struct Awaits : Advances {};
 
 // Objects.
 
@@ -89,20 +96,25 @@ struct Creates : Shape {
   template <class Real, class... Args>
   static auto Call(Real real, Args... args) {
     const auto object = real(args...);
-    if (object != nullptr) Objects::Get().Created(object);
+    if (object != nullptr) Registry::Get().Created(object);
     return object;
   }
 };
 
+struct CreatesContext : Creates {};
+struct CreatesQueue : Creates {};
+
 // `kCount` is the position of the number of queues, which the list follows.
 template <size_t kCount>
 struct CreatesCommandBuffer : Shape {
+  static constexpr bool kKeepsRecords = true;
+
   template <class Real, class... Args>
   static cl_command_buffer_khr Call(Real real, Args... args) {
     const std::tuple all(args...);
     const cl_command_buffer_khr buffer = real(args...);
     if (buffer != nullptr) {
-      Objects::Get().Created(buffer, {std::get<kCount + 1>(all), std::get<kCount>(all)});
+      Registry::Get().Created(buffer, {std::get<kCount + 1>(all), std::get<kCount>(all)});
     }
     return buffer;
   }
@@ -112,7 +124,7 @@ struct ChangesQueue : Shape {
   template <class Real, class... Args>
   static cl_int Call(Real real, cl_command_queue queue, Args... args) {
     const cl_int result = real(queue, args...);
-    if (result == CL_SUCCESS) Objects::Get().Changed(queue);
+    if (result == CL_SUCCESS) Registry::Get().Changed(queue);
     return result;
   }
 };
@@ -121,7 +133,7 @@ struct Retains : Shape {
   template <class Real, class Object>
   static cl_int Call(Real real, Object object) {
     const cl_int result = real(object);
-    if (result == CL_SUCCESS) Objects::Get().Count(object, 1);
+    if (result == CL_SUCCESS) Registry::Get().Count(object, 1);
     return result;
   }
 };
@@ -139,14 +151,16 @@ bool IsValid(cl_semaphore_khr semaphore);
 // Set while the program's callback runs. Such a thread may be one that the driver needs.
 inline constinit thread_local bool in_callback = false;
 
-struct Drops : Shape {
+struct ReleasesObject : Shape {
   template <class Real, class Object>
   static cl_int Call(Real real, Object object) {
     constexpr bool kQueue = std::is_same_v<Object, cl_command_queue>;
-    const bool defer = Releases::Get().any_gate_closed() && IsValid(object);
+    const bool defer = DeferredReleases::Get().any_gate_closed() && IsValid(object);
     // weir's events hold on to their queue and context.
-    if (!defer && (kQueue || std::is_same_v<Object, cl_context>)) Gatekeeper::Get().Settle();
-    if constexpr (requires { Objects::Get().Count(object, -1); }) Objects::Get().Count(object, -1);
+    if (!defer && (kQueue || std::is_same_v<Object, cl_context>))
+      GateController::Get().AwaitEndedEventsDropped();
+    if constexpr (requires { Registry::Get().Count(object, -1); })
+      Registry::Get().Count(object, -1);
     if (!defer) return real(object);
 
     size_t bytes = 0;
@@ -160,8 +174,9 @@ struct Drops : Shape {
     }
     // The release of a queue implies a flush.
     if constexpr (kQueue) Driver().clFlush(object);
-    const bool too_much = Releases::Get().Defer(object, bytes, [real, object] { real(object); });
-    if ((too_much || programs_own) && !in_callback) Gatekeeper::Get().AwaitReleases();
+    const bool too_much =
+        DeferredReleases::Get().Defer(object, bytes, [real, object] { real(object); });
+    if ((too_much || programs_own) && !in_callback) GateController::Get().AwaitReleases();
     return CL_SUCCESS;
   }
 };
@@ -170,7 +185,7 @@ struct Drops : Shape {
 struct Builds : Shape {
   template <class Real, class... Args>
   static cl_int Call(Real real, cl_program program, Args... args) {
-    if (!in_callback && WasBuilt(program)) Gatekeeper::Get().AwaitReleases();
+    if (!in_callback && WasBuilt(program)) GateController::Get().AwaitReleases();
     // The notification is the program's code, and may run inside the call.
     const InsideHook outside(false);
     return real(program, args...);
@@ -181,12 +196,14 @@ struct Builds : Shape {
 
 // Leaves weir's references out of the count that `kName` asks for.
 template <cl_uint kName>
-struct Counts : Shape {
+struct QueriesObject : Queries {
+  static constexpr bool kKeepsRecords = true;
+
   template <class Real, class Object>
   static cl_int Call(Real real, Object object, cl_uint name, size_t size, void* value,
                      size_t* size_out) {
     if (name != kName || value == nullptr) return real(object, name, size, value, size_out);
-    Gatekeeper::Get().Settle();
+    if (!Inert()) GateController::Get().AwaitEndedEventsDropped();
     while (true) {
       const cl_uint borrowed = Borrowed(object);
       const cl_int result = real(object, name, size, value, size_out);

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "interposer/opencl/deferred_releases.h"
 #include "interposer/opencl/driver.h"
-#include "interposer/opencl/releases.h"
 
 namespace weir::opencl {
 namespace {
@@ -21,49 +21,51 @@ bool SameDriver(cl_event event, cl_command_queue queue) {
   return event != nullptr && std::memcmp(static_cast<void*>(event), queue, sizeof(void*)) == 0;
 }
 
-Needs NeedsOf(const Queue& queue, const Command& command) {
-  Needs needs;
-  needs.apart = command.blocking;
-  needs.instant = command.kind == Kind::kMarker || command.kind == Kind::kBarrier;
-  needs.all_earlier = needs.instant && command.wait_count == 0;
-  if (command.wait_list == nullptr || command.wait_count == 0) return needs;
-  const bool in_order = Gatekeeper::Get().InOrder(queue);
+Dependencies DependenciesOf(const Queue& queue, const Command& command) {
+  Dependencies waits_for;
+  waits_for.own_segment = command.blocking;
+  waits_for.instant = command.kind == CommandKind::kMarker || command.kind == CommandKind::kBarrier;
+  waits_for.all_earlier = waits_for.instant && command.wait_count == 0;
+  if (command.wait_list == nullptr || command.wait_count == 0) return waits_for;
+  const bool in_order = GateController::Get().InOrder(queue);
   for (cl_event event : std::span(command.wait_list, command.wait_count)) {
     if (!SameDriver(event, queue.handle) || HasEnded(event)) continue;
     const auto source =
         Query<cl_command_queue>(Driver().clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
-    if (!in_order || source != queue.handle) needs.events.push_back(Borrow(event));
+    if (!in_order || source != queue.handle) waits_for.events.push_back(Borrow(event));
   }
-  return needs;
+  return waits_for;
 }
 
 std::optional<Gate> PlaceGate(const Queue& queue, const EventRef& after) {
-  cl_event key = Driver().clCreateUserEvent(queue.context, nullptr);
-  if (key == nullptr) return std::nullopt;
-  Gate gate{.key = Adopt(key), .barrier = nullptr, .serial = Releases::Get().GateClosing()};
+  cl_event user_event = Driver().clCreateUserEvent(queue.context, nullptr);
+  if (user_event == nullptr) return std::nullopt;
+  Gate gate{.user_event = Adopt(user_event),
+            .barrier = nullptr,
+            .serial = DeferredReleases::Get().GateClosing()};
   const bool chained = after != nullptr && !HasEnded(after->handle);
-  const std::array waits = {key, chained ? after->handle : nullptr};
+  const std::array waits = {user_event, chained ? after->handle : nullptr};
   cl_event barrier = nullptr;
   if (Driver().clEnqueueBarrierWithWaitList(queue.handle, chained ? 2 : 1, waits.data(),
                                             &barrier) != CL_SUCCESS) {
-    Driver().clSetUserEventStatus(key, CL_COMPLETE);
-    Releases::Get().GateOpened(gate.serial);
+    Driver().clSetUserEventStatus(user_event, CL_COMPLETE);
+    DeferredReleases::Get().GateOpened(gate.serial);
     return std::nullopt;
   }
   gate.barrier = Adopt(barrier);
   return gate;
 }
 
-Run* Admit(const QueueRef& queue, Needs needs) {
-  Gatekeeper& keeper = Gatekeeper::Get();
-  if (Run* run = keeper.TryAdmit(queue, needs)) return run;
+Segment* Admit(const QueueRef& queue, Dependencies waits_for) {
+  GateController& controller = GateController::Get();
+  if (Segment* segment = controller.TryAdmit(queue, waits_for)) return segment;
   // This gate opens as the batches before it end, so they must not sit in the driver's buffer.
   Driver().clFlush(queue->handle);
   const std::lock_guard placing(queue->placing);
-  const Gatekeeper::Site site = keeper.SiteOfGate(*queue);
+  const GateController::GateSite site = controller.SiteOfGate(*queue);
   std::optional<Gate> gate = PlaceGate(*queue, site.barrier);
-  if (!gate) queue->device.tenant().Note("the OpenCL driver refused a gate");
-  return keeper.Admit(queue, std::move(needs), std::move(gate), site);
+  if (!gate) queue->backend.tenant().Note("the OpenCL driver refused a gate");
+  return controller.Admit(queue, std::move(waits_for), std::move(gate), site);
 }
 
 }  // namespace
@@ -71,15 +73,15 @@ Run* Admit(const QueueRef& queue, Needs needs) {
 Submission::Submission(std::span<const QueueRef> queues, const Command& command)
     : queues_(queues), command_(command), turn_(queues.front()->turn, std::try_to_lock) {
   if (!turn_) std::ignore = turn_.try_lock_until(std::chrono::system_clock::now() + kLongestTurn);
-  if (command.kind == Kind::kBarrier) placing_ = std::unique_lock(queues.front()->placing);
+  if (command.kind == CommandKind::kBarrier) placing_ = std::unique_lock(queues.front()->placing);
   for (const QueueRef& queue : queues) {
-    Needs needs = NeedsOf(*queue, command);
-    needs.apart = needs.apart || queues.size() > 1;
-    runs_.push_back(Admit(queue, std::move(needs)));
+    Dependencies waits_for = DependenciesOf(*queue, command);
+    waits_for.own_segment = waits_for.own_segment || queues.size() > 1;
+    segments_.push_back(Admit(queue, std::move(waits_for)));
   }
   for (size_t i = 0; i < queues.size(); ++i) {
     for (const QueueRef& other : queues) {
-      if (other != queues[i]) Gatekeeper::Get().Tie(*runs_[i], *other);
+      if (other != queues[i]) GateController::Get().DependOnGatesOf(*segments_[i], *other);
     }
   }
   if (command.blocking && turn_) turn_.unlock();
@@ -92,15 +94,17 @@ void Submission::Finish(bool succeeded) {
     if (command_.event != nullptr) *command_.event = event_;
     if (succeeded) event = command_.event != nullptr ? Borrow(event_) : Adopt(event_);
   }
-  Gatekeeper& keeper = Gatekeeper::Get();
+  GateController& controller = GateController::Get();
   for (size_t i = 0; i < queues_.size(); ++i) {
     // A command buffer is one launch for each device that it runs on.
     bool counted = false;
-    for (size_t j = 0; j < i; ++j) counted = counted || &queues_[j]->device == &queues_[i]->device;
-    keeper.Returned(queues_[i], *runs_[i], event, counted ? Kind::kMarker : command_.kind);
+    for (size_t j = 0; j < i; ++j)
+      counted = counted || &queues_[j]->backend == &queues_[i]->backend;
+    controller.Returned(queues_[i], *segments_[i], event,
+                        counted ? CommandKind::kMarker : command_.kind);
   }
   event.reset();
-  if (command_.blocking) keeper.Refresh();
+  if (command_.blocking) controller.PollNow();
 }
 
 }  // namespace weir::opencl

@@ -5,13 +5,13 @@
 #include <span>
 
 #include "absl/container/inlined_vector.h"
-#include "interposer/opencl/gatekeeper.h"
+#include "interposer/opencl/gate_controller.h"
 
 namespace weir::opencl {
 
 // One enqueue call, as the program made it.
 struct Command {
-  Kind kind = Kind::kTransfer;
+  CommandKind kind = CommandKind::kTransfer;
   bool blocking = false;
   cl_uint wait_count = 0;
   const cl_event* wait_list = nullptr;
@@ -35,7 +35,7 @@ class Submission {
   const Command command_;
   std::unique_lock<std::recursive_timed_mutex> turn_;
   std::unique_lock<std::recursive_mutex> placing_;
-  absl::InlinedVector<Run*, 1> runs_;
+  absl::InlinedVector<Segment*, 1> segments_;
   cl_event event_ = nullptr;
 };
 

@@ -21,17 +21,18 @@ weir_library(
     visibility = ["//cli/profile:__pkg__"],
 )
 
+# What both libraries know: how they meet, and the rows with their shapes.
 weir_library(
-    name = "opencl_calls",
+    name = "host",
     hdrs = [
-        "forwards.h",
+        "abi.h",
+        "host.h",
         "opencl_calls.h",
-        "//interposer/opencl:api.h",
-        "//interposer/opencl:calls.h",
+        "opencl_shapes.h",
     ],
     deps = [
-        "//interposer/hook",
-        "@opencl//:headers",
+        "//interposer/cuda:shapes",
+        "//interposer/opencl:shapes",
     ],
 )
 
@@ -39,58 +40,43 @@ weir_library(
 weir_library(
     name = "loader",
     srcs = [
-        "abi.h",
         "loader.cc",
         "opencl_exports.cc",
     ],
     copts = _COPTS,
-    deps = [":opencl_calls"],
+    deps = [":host"],
     alwayslink = True,
-)
-
-weir_library(
-    name = "recorder",
-    srcs = [
-        "call_log.cc",
-        "harvester.cc",
-        "recorder.cc",
-    ],
-    hdrs = [
-        "call_log.h",
-        "harvester.h",
-        "recorder.h",
-        "tap.h",
-    ],
-    copts = _COPTS,
-    deps = [
-        ":ring",
-        "//interposer/hook:guest",
-    ],
 )
 
 weir_shared_library(
     name = "libweir-profile.so",
     srcs = [
-        "cuda_context.cc",
-        "cuda_context.h",
-        "cuda_stopwatch.cc",
-        "cuda_stopwatch.h",
-        "cuda_taps.cc",
+        "call_log.cc",
+        "call_log.h",
+        "cuda_start_gate.cc",
+        "cuda_start_gate.h",
+        "cuda_supplies.cc",
+        "cuda_supplies.h",
+        "cuda_timer.cc",
+        "cuda_timer.h",
+        "cuda_wrappers.cc",
         "entry.cc",
         "opencl.h",
         "opencl_launches.cc",
         "opencl_queues.cc",
         "opencl_results.cc",
-        "opencl_taps.cc",
-        "//interposer/cuda:api.h",
-        "//interposer/cuda:table.inc",
+        "opencl_wrappers.cc",
+        "pending_timings.cc",
+        "pending_timings.h",
+        "recorder.cc",
+        "recorder.h",
+        "wrapper.h",
     ],
     copts = _COPTS + ["-O1"],
     linkopts = ["-Wl,-z,nodelete"],
     exports = "exports.lds",
     deps = [
-        ":opencl_calls",
-        ":recorder",
-        "@cuda//:headers",
+        ":host",
+        ":ring",
     ],
 )

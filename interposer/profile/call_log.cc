@@ -7,18 +7,12 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "interposer/hook/guest.h"
 #include "interposer/profile/recorder.h"
 
 namespace weir::profile {
 namespace {
 
 constexpr size_t kLongestString = 256;
-
-// OpenCL's queries are named by constants, which its headers give in hexadecimal.
-bool IsQuery(std::string_view name) {
-  return name.starts_with("clGet") && name.find("Info") != std::string_view::npos;
-}
 
 std::string Format(const Value& value, bool query) {
   using enum Value::Form;
@@ -40,7 +34,7 @@ void Log(const LoggedCall& call) {
   std::string line = std::string(call.name) + "(";
   const char* separator = "";
   for (const Value& argument : call.arguments) {
-    absl::StrAppend(&line, std::exchange(separator, ", "), Format(argument, IsQuery(call.name)));
+    absl::StrAppend(&line, std::exchange(separator, ", "), Format(argument, call.is_query));
   }
   line += ")";
   separator = " = ";
@@ -50,7 +44,7 @@ void Log(const LoggedCall& call) {
   }
   if (call.product) absl::StrAppend(&line, separator, Format(*call.product, /*query=*/false));
   ring().Write(
-      Call{.pid = getpid(), .thread = ThreadId(), .host_ns = static_cast<uint64_t>(took.count())},
+      Call{.pid = getpid(), .thread = gettid(), .host_ns = static_cast<uint64_t>(took.count())},
       line);
 }
 

@@ -46,6 +46,8 @@ struct LoggedCall {
   std::span<const Value> arguments;
   std::chrono::steady_clock::time_point start;
 
+  // Its 32-bit arguments are OpenCL's constants, which the headers give in hexadecimal.
+  bool is_query = false;
   // The error code, and the API's name for it or null.
   std::optional<int> code;
   const char* code_name = nullptr;

@@ -1,20 +1,13 @@
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
-#include <unordered_set>
+#include <utility>
 
-#include "interposer/profile/harvester.h"
 #include "interposer/profile/opencl.h"
+#include "interposer/profile/pending_timings.h"
 
-namespace weir::profile::opencl {
+namespace weir::profile {
 namespace {
 
-struct Known {
-  std::mutex mutex;
-  std::unordered_set<cl_event> held;
-  // An entry stays until its handle is used again.
-  std::unordered_map<cl_command_buffer_khr, cl_command_queue> first_queues;
-};
+using opencl::Query;
 
 struct Release {
   void operator()(cl_event event) const { WEIR_CL(clReleaseEvent)(event); }
@@ -22,35 +15,31 @@ struct Release {
 using Event = std::unique_ptr<_cl_event, Release>;
 
 // Zero if there is none.
-cl_ulong Stamp(const Event& event, cl_profiling_info which) {
-  return Ask<cl_ulong>(WEIR_CL(clGetEventProfilingInfo), event.get(), which);
+cl_ulong Timestamp(const Event& event, cl_profiling_info which) {
+  return Query<cl_ulong>(WEIR_CL(clGetEventProfilingInfo), event.get(), which).value_or(0);
 }
 
 // It is polled, since NVIDIA's driver calls back 20 ms late.
 class TimedEvent : public Measurement {
  public:
+  // `opening` is from MarkOpening, or null.
   TimedEvent(Event event, Event opening) : event_(std::move(event)), opening_(std::move(opening)) {
-    auto& known = PerProcess<Known>();
-    const std::lock_guard lock(known.mutex);
-    known.held.insert(event_.get());
+    host().count_borrowed(event_.get(), 1);
   }
 
-  ~TimedEvent() override {
-    auto& known = PerProcess<Known>();
-    const std::lock_guard lock(known.mutex);
-    known.held.erase(event_.get());
-  }
+  ~TimedEvent() override { host().count_borrowed(event_.get(), -1); }
 
   std::optional<Outcome> Poll() override {
     const auto status =
-        Ask<cl_int>(WEIR_CL(clGetEventInfo), event_.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
+        Query<cl_int>(WEIR_CL(clGetEventInfo), event_.get(), CL_EVENT_COMMAND_EXECUTION_STATUS)
+            .value_or(0);
     if (status > CL_COMPLETE) return std::nullopt;
     if (status < CL_COMPLETE) return Outcome{.timing = Timing::kFailed};
-    const cl_ulong start = Stamp(event_, CL_PROFILING_COMMAND_START);
-    const cl_ulong end = Stamp(event_, CL_PROFILING_COMMAND_END);
+    const cl_ulong start = Timestamp(event_, CL_PROFILING_COMMAND_START);
+    const cl_ulong end = Timestamp(event_, CL_PROFILING_COMMAND_END);
     if (start == 0 || end < start) return Outcome{.timing = Timing::kUntimed};
     // The marker is believed only where the event leaves most of the time since unexplained.
-    const cl_ulong opened = opening_ != nullptr ? Stamp(opening_, CL_PROFILING_COMMAND_END) : 0;
+    const cl_ulong opened = opening_ != nullptr ? Timestamp(opening_, CL_PROFILING_COMMAND_END) : 0;
     if (opened != 0 && opened < start && start - opened > end - start) {
       return Outcome{.timing = Timing::kUpperBound, .device_ns = end - opened};
     }
@@ -62,27 +51,21 @@ class TimedEvent : public Measurement {
   const Event opening_;
 };
 
-cl_command_queue FirstQueueOf(const Request& replay) {
-  if (replay.substitute != nullptr) return replay.substitute;
-  auto& known = PerProcess<Known>();
-  const std::lock_guard lock(known.mutex);
-  const auto found = known.first_queues.find(replay.buffer);
-  return found != known.first_queues.end() ? found->second : nullptr;
-}
-
 // On PoCL a replay's event times only its last step. So a marker shows when the replay could start.
-Event MarkOpening(const Request& replay) {
-  cl_command_queue queue = FirstQueueOf(replay);
-  const std::optional<Queue> known = FindQueue(queue);
-  if (!known) return nullptr;
+Event MarkOpening(const OpenClLaunch& replay) {
+  cl_command_queue queue =
+      replay.substitute != nullptr ? replay.substitute : host().first_queue_of(replay.buffer);
+  if (FindQueue(queue) == nullptr) return nullptr;
   const auto mark = [queue](cl_uint count, const cl_event* waits) {
     cl_event marker = nullptr;
     WEIR_CL(clEnqueueMarkerWithWaitList)(queue, count, waits, &marker);
     return Event(marker);
   };
-  if (known->ordered || replay.wait_count != 0) return mark(replay.wait_count, replay.wait_list);
+  if (host().in_order(queue) || replay.wait_count != 0)
+    return mark(replay.wait_count, replay.wait_list);
   // With an empty list a marker would wait for all earlier commands, which the replay does not.
-  auto* context = Ask<cl_context>(WEIR_CL(clGetCommandQueueInfo), queue, CL_QUEUE_CONTEXT);
+  auto* context =
+      Query<cl_context>(WEIR_CL(clGetCommandQueueInfo), queue, CL_QUEUE_CONTEXT).value_or(nullptr);
   cl_event done = WEIR_DRIVER(clCreateUserEvent, cl_event{})(context, nullptr);
   const Event owned(done);
   WEIR_CL(clSetUserEventStatus)(done, CL_COMPLETE);
@@ -97,35 +80,30 @@ Sizes SizesOf(const size_t* given, cl_uint dimensions) {
 }
 
 // Only a launch that the driver has taken is described, so every handle here is valid.
-std::optional<uint64_t> Describe(const Request& request, const Queue& queue) {
+std::optional<uint64_t> Describe(const OpenClLaunch& call, const ProfiledQueue& queue) {
   Launch launch{.api = Api::kOpenCl,
                 .device = queue.device,
-                .grid = SizesOf(request.global, request.dimensions),
-                .group = SizesOf(request.local, request.dimensions)};
+                .grid = SizesOf(call.global, call.dimensions),
+                .group = SizesOf(call.local, call.dimensions)};
   std::string name = "native kernel";
-  if (request.buffer != nullptr) {
+  if (call.buffer != nullptr) {
     launch.kind = Kind::kReplay;
-    name = HandleName("command buffer", request.buffer);
-  } else if (request.kernel != nullptr) {
-    name = AskText(WEIR_CL(clGetKernelInfo), request.kernel, CL_KERNEL_FUNCTION_NAME);
-    launch.shared_bytes = Ask<cl_ulong>(WEIR_CL(clGetKernelWorkGroupInfo), request.kernel,
-                                        queue.device_handle, CL_KERNEL_LOCAL_MEM_SIZE);
+    name = HandleName("command buffer", call.buffer);
+  } else if (call.kernel != nullptr) {
+    name = opencl::QueryText(WEIR_CL(clGetKernelInfo), call.kernel, CL_KERNEL_FUNCTION_NAME);
+    launch.shared_bytes = Query<cl_ulong>(WEIR_CL(clGetKernelWorkGroupInfo), call.kernel,
+                                          queue.device_handle, CL_KERNEL_LOCAL_MEM_SIZE)
+                              .value_or(0);
   }
   return Report(launch, Select(name));
 }
 
 }  // namespace
 
-void CreatedCommandBuffer(cl_command_buffer_khr buffer, cl_command_queue first_queue) {
-  auto& known = PerProcess<Known>();
-  const std::lock_guard lock(known.mutex);
-  known.first_queues[buffer] = first_queue;
-}
-
-cl_int TimeLaunch(const Request& request, cl_event* wanted,
+cl_int TimeLaunch(const OpenClLaunch& call, cl_event* wanted,
                   absl::FunctionRef<cl_int(cl_event*)> enqueue) {
   if (!ring().open()) return enqueue(wanted);
-  Event opening = request.buffer != nullptr ? MarkOpening(request) : nullptr;
+  Event opening = call.buffer != nullptr ? MarkOpening(call) : nullptr;
   cl_event event = nullptr;
   const cl_int result = enqueue(wanted != nullptr ? wanted : &event);
   if (result != CL_SUCCESS) return result;
@@ -134,24 +112,15 @@ cl_int TimeLaunch(const Request& request, cl_event* wanted,
     WEIR_CL(clRetainEvent)(event);
   }
   auto timed = std::make_unique<TimedEvent>(Event(event), std::move(opening));
-  auto* handle = Ask<cl_command_queue>(WEIR_CL(clGetEventInfo), event, CL_EVENT_COMMAND_QUEUE);
-  const Queue queue = FindQueue(handle).value_or(Queue{});
-  const std::optional<uint64_t> ticket = Describe(request, queue);
-  if (ticket && Harvester::Get().HasRoom()) {
-    Harvester::Get().Add({.handle = handle, .ordered = queue.ordered}, *ticket, std::move(timed));
-  } else if (ticket) {
-    ring().Write(Outcome{.ticket = *ticket, .timing = Timing::kUntimed});
+  cl_command_queue handle = QueueOf(event);
+  const auto queue = FindQueue(handle);
+  if (const std::optional<uint64_t> ticket =
+          Describe(call, queue != nullptr ? *queue : ProfiledQueue{})) {
+    if (!PendingTimings::Get().HasRoom()) timed.reset();
+    PendingTimings::Get().Add({.handle = handle, .in_order = host().in_order(handle)}, *ticket,
+                              std::move(timed));
   }
   return result;
 }
 
-cl_int CountReferences(cl_event event, cl_uint* count, absl::FunctionRef<cl_int()> ask) {
-  const auto paused = Harvester::Get().Pause();
-  const cl_int result = ask();
-  auto& known = PerProcess<Known>();
-  const std::lock_guard lock(known.mutex);
-  if (result == CL_SUCCESS && count != nullptr && known.held.contains(event)) --*count;
-  return result;
-}
-
-}  // namespace weir::profile::opencl
+}  // namespace weir::profile

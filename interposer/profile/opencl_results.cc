@@ -1,6 +1,6 @@
 #include "interposer/profile/opencl.h"
 
-namespace weir::profile::opencl {
+namespace weir::profile {
 
 const char* ResultName(cl_int result) {
 #define WEIR_NAME(name) \
@@ -83,4 +83,4 @@ const char* ResultName(cl_int result) {
 #undef WEIR_NAME
 }
 
-}  // namespace weir::profile::opencl
+}  // namespace weir::profile

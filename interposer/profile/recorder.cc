@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <mutex>
+#include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "base/mutex.h"
 #include "interposer/hook/guest.h"
+#include "interposer/profile/abi.h"
 
 namespace weir::profile {
 namespace {
@@ -21,9 +23,10 @@ constinit std::atomic<Ring*> the_ring{nullptr};
 
 struct State {
   std::atomic<uint64_t> launches{0};
-  std::mutex mutex;
-  std::map<std::string, std::optional<std::string>, std::less<>> selections;
-  size_t bytes = 0;
+  Mutex mutex;
+  // What Select has answered, and about how much memory that takes.
+  std::map<std::string, std::optional<std::string>, std::less<>> selections ABSL_GUARDED_BY(mutex);
+  size_t bytes ABSL_GUARDED_BY(mutex) = 0;
 };
 
 std::string Demangle(const std::string& symbol) {
@@ -60,7 +63,7 @@ Ring& ring() { return *the_ring.load(); }
 
 std::optional<std::string> Select(std::string_view symbol) {
   auto& state = PerProcess<State>();
-  const std::lock_guard lock(state.mutex);
+  const MutexLock lock(state.mutex);
   if (const auto known = state.selections.find(symbol); known != state.selections.end()) {
     return known->second;
   }
@@ -85,7 +88,7 @@ std::optional<uint64_t> Report(Launch launch, const std::optional<std::string>& 
   launch.ticket = ring().TakeTicket();
   if (launch.ticket >= ring().settings().limit) return std::nullopt;
   launch.pid = getpid();
-  launch.thread = ThreadId();
+  launch.thread = gettid();
   ring().Write(launch, *name);
   return launch.ticket;
 }

@@ -1,19 +1,17 @@
-// What the taps of both APIs share: the ring, the driver, and the choice of kernels. Any thread may
-// call these, once Attach has succeeded.
+// What the wrappers of both APIs share: the ring, the driver, and the choice of kernels. Any thread
+// may call these, once Attach has succeeded.
 
 #ifndef WEIR_INTERPOSER_PROFILE_RECORDER_H_
 #define WEIR_INTERPOSER_PROFILE_RECORDER_H_
 
-#include <pthread.h>
-
 #include <atomic>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
-#include "interposer/profile/abi.h"
+#include "interposer/profile/host.h"
 #include "interposer/profile/records.h"
 #include "interposer/profile/ring.h"
 
@@ -32,36 +30,22 @@ std::optional<std::string> Select(std::string_view symbol);
 std::string HandleName(std::string_view what, const void* handle);
 
 // For a launch that the driver has taken: counts it, and writes its row if it has a name and the
-// limit allows. Returns the row's ticket.
+// limit allows. Returns the row's ticket, which its Outcome must carry.
 std::optional<uint64_t> Report(Launch launch, const std::optional<std::string>& name);
 
-// The one T of this process. A forked child gets a new one, since it has none of the parent's
-// threads and may find any lock taken.
+// Gives a variable a value for one scope.
 template <class T>
-T& PerProcess() {
-  static constinit std::atomic<T*> instance{nullptr};
-  T* known = instance.load(std::memory_order_acquire);
-  if (known != nullptr) return *known;
-  auto fresh = std::make_unique<T>();
-  if (!instance.compare_exchange_strong(known, fresh.get())) return *known;
-  pthread_atfork(nullptr, nullptr, [] { instance.store(nullptr); });
-  return *fresh.release();
-}
-
-// Marks this thread's calls as the profiler's own. They come back through the taps where weir is
-// also an OpenCL layer, and must be neither logged nor scheduled.
-class OwnCalls {
+class Scoped {
  public:
-  OwnCalls() : before_(std::exchange(now_, true)) {}
-  OwnCalls(const OwnCalls&) = delete;
-  OwnCalls& operator=(const OwnCalls&) = delete;
-  ~OwnCalls() { now_ = before_; }
-
-  static bool Now() { return now_; }
+  Scoped(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), before_(std::exchange(variable, value)) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { variable_ = before_; }
 
  private:
-  static inline constinit thread_local bool now_ = false;
-  const bool before_;
+  T& variable_;
+  const T before_;
 };
 
 // Calls the driver's function, which `found` remembers, or returns `missing` if it has none.
@@ -73,7 +57,8 @@ Result CallDriver(std::atomic<void*>& found, const char* name, Result missing, A
     if (function == nullptr) function = &found;
     found.store(function, std::memory_order_release);
   }
-  const OwnCalls own;
+  // The call comes back to weir where that is also an OpenCL layer.
+  const Scoped inside(host().inside_hook(), true);
   return function != &found ? reinterpret_cast<Function>(function)(args...) : missing;
 }
 

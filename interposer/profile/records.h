@@ -16,7 +16,7 @@ enum class Kind : uint8_t { kKernel, kReplay };
 // Zero where the program gave no size.
 using Sizes = std::array<uint64_t, 3>;
 
-struct Device {
+struct DeviceLabel {
   int32_t index = 0;
   std::array<char, 96> name{};
 };
@@ -34,7 +34,7 @@ struct Launch {
   int32_t thread = 0;
   Api api = Api::kCuda;
   Kind kind = Kind::kKernel;
-  Device device;
+  DeviceLabel device;
   Sizes grid{};
   Sizes group{};
   uint64_t shared_bytes = 0;

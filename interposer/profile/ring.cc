@@ -21,11 +21,9 @@ Ring* Map(int file) {
   return memory != MAP_FAILED ? static_cast<Ring*>(memory) : nullptr;
 }
 
-// glibc 2.17 has neither memfd_create nor its number, and Linux has the call only since 3.17.
+// Linux has memfd_create only since 3.17.
 int CreateUnnamedFile() {
-  constexpr long kMemfdCreate = 319;
-  constexpr unsigned kCloseOnExec = 1;
-  const int file = static_cast<int>(syscall(kMemfdCreate, "weir-profile", kCloseOnExec));
+  const int file = memfd_create("weir-profile", MFD_CLOEXEC);
   if (file >= 0 || errno != ENOSYS) return file;
   char name[] = "/dev/shm/weir-profile-XXXXXX";
   const int named = mkostemp(name, O_CLOEXEC);

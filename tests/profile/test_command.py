@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.profile.support import CU_KERNELS, Profile
-from tests.support import INTERPOSER, WEIR
+from tests.support import GLIBC, INTERPOSER, WEIR
 from tests.support.process import PATIENCE, eventually
 
 NOTHING = "weir profile: no kernels were recorded\n"
@@ -128,7 +128,7 @@ def test_the_profiler_is_loaded_only_when_asked_for(cuda):
 def test_the_profiler_needs_only_the_c_library():
     listing = subprocess.check_output(["readelf", "-d", "--dyn-syms", "-W", PROFILER], text=True)
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", listing))
-    assert needed <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
+    assert needed <= GLIBC
     assert re.findall(r"DEFAULT +\d+ (\S+)", listing) == ["weir_profile_tap_1"]
 
 

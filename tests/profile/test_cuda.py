@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.profile.support import CU_KERNELS, Profile, column, micros, sizes
-from tests.support import WEIR
+from tests.support import PROGRAMS, WEIR
 from tests.support.process import eventually
 
 DEMANGLED = "void demo::step<float>(float*, unsigned int, unsigned int)"
@@ -125,6 +125,18 @@ def test_contexts_come_and_go(cuda):
     lines = ["launch null; reset 0", "repeat 3; create c 0; launch null; end c"]
     rows = profile(cuda, *lines, "primary main 0; launch null").finish()
     assert len(rows) == 5 and all_timed(rows)
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("ending", ["sync", "release 0", "reset 0"])
+def test_launches_from_an_exit_handler_are_timed(cuda, ending):
+    """This handler runs after weir's own, when nothing is scheduled any more."""
+    run = Profile(cuda.node, PROGRAMS / "loading/host")
+    steps = f"init; at-exit use main, launch null work 3 5000, {ending}; primary main 0"
+    assert run.process.ask(steps) == "ok"
+    eventually(lambda: run.process.ask("pending") == "0", "the steps to end")
+    rows = run.finish()
+    assert len(rows) == 3 and all(micros(row) >= 4900 for row in rows)
 
 
 @pytest.mark.cuda

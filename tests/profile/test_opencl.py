@@ -84,6 +84,13 @@ def test_the_compatibility_cases_print_the_same(each_pocl):
     assert column(rows, "kind").count("kernel") > 100
 
 
+def test_queues_that_are_not_scheduled_hide_their_profiling_too(pocl):
+    native = pocl.start(CL_KERNELS, "properties").finish()
+    run = Profile(pocl, "env", "WEIR_DISABLE=1", CL_KERNELS, "properties")
+    assert column(run.finish(), "timing") == ["exact"] * 5
+    assert run.output == native
+
+
 def test_kernels_behind_a_user_event(each_pocl):
     run = Profile(each_pocl, CL_KERNELS, "user-event")
     run.process.read()
