@@ -9,6 +9,7 @@ weir_shared_library(
     deps = [
         "//interposer/cuda:hooks",
         "//interposer/hints",
+        "//interposer/hook:c_library",
         "//interposer/hook:dlsym",
         "//interposer/nvidia:ioctl_hook",
         "//interposer/opencl:hooks",

@@ -45,4 +45,4 @@ debian_sources=(abseil civetweb prometheus-cpp protobuf)
 # Programs that the tests run, with all that they depend on.
 debian_programs=(clblast-tests mandoc systemd)
 # Without what they depend on, which the tests do not use.
-debian_files=(golang-github-container-orchestrated-devices-container-device-interface-dev prometheus)
+debian_files=(golang-github-container-orchestrated-devices-container-device-interface-dev libc6-i386 musl musl-dev prometheus)

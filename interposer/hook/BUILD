@@ -27,6 +27,13 @@ weir_library(
 )
 
 weir_library(
+    name = "c_library",
+    srcs = ["c_library.cc"],
+    deps = [":hook"],
+    alwayslink = True,
+)
+
+weir_library(
     name = "dlsym",
     srcs = [
         "dlsym.cc",

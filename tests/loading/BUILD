@@ -17,6 +17,11 @@ weir_binary(
     deps = ["@cuda//:headers"],
 )
 
+weir_binary(
+    name = "old_kernel",
+    srcs = ["programs/old_kernel.cc"],
+)
+
 weir_shared_library(
     name = "plugin.so",
     srcs = ["programs/plugin.cc"],
@@ -42,6 +47,7 @@ install(
         ":first.so",
         ":host",
         ":lookups",
+        ":old_kernel",
         ":plugin.so",
         ":second.so",
     ]},
