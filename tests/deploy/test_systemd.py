@@ -243,8 +243,7 @@ def test_a_whole_node_leaves_setuid_and_musl_programs_alone(machine, tmp_path_fa
     output("gcc", *flags, "-o", program, "-x", "assembler", "-", input=exit7)
     machine.run("base64 -d >/opt/exit7; chmod +x /opt/exit7", stdin=output("base64", program))
     assert machine.run("/opt/exit7", status=7) == ""
-    # The manual warns of this.
-    assert "libweir.so" in machine.run("weir run -- /opt/exit7", status=127)
+    assert machine.run("weir run -- /opt/exit7", status=7) == ""
 
 
 def test_it_removes_and_purges_cleanly(bare_machine):
