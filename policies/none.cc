@@ -7,6 +7,7 @@ namespace weir::policies {
 Decision None(const Snapshot& snapshot, int /*parameter*/) {
   Decision decision;
   decision.placements.resize(snapshot.contenders.size());
+  decision.ignores_owners = true;
   return decision;
 }
 

@@ -53,6 +53,10 @@ struct Snapshot {
 };
 
 struct Placement {
+  // Far wider than terms allow, and narrow enough for the core's arithmetic.
+  static constexpr double kLeastWeight = 1e-6;
+  static constexpr double kMostWeight = 1e6;
+
   // Higher runs first. Equal ranks form a tier.
   double rank = 0;
   double weight = 1;
@@ -65,9 +69,14 @@ struct Decision {
   absl::Time reconsider_at = absl::InfiniteFuture();
   // The policy reads bursts, so tenants must report their ends promptly even where nobody waits.
   bool reads_bursts = false;
+  // The weights count as they are, even where that lets one user's many jobs crowd out another's.
+  bool ignores_owners = false;
   // If set, or if the answer makes no sense, the default policy takes the device over.
   std::string failure = {};
 };
+
+// Why these are no answer for so many jobs. Empty if they are.
+std::string FaultOf(std::span<const Placement> placements, size_t jobs);
 
 // One that decides elsewhere answers with its latest ranking at once, and calls Core::Reconsider
 // when a newer one arrives.

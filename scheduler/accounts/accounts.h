@@ -13,9 +13,6 @@
 
 namespace weir::accounts {
 
-// By the values of Standing::State.
-inline constexpr std::array kStateNames = {"idle", "running", "held"};
-
 struct Labels {
   std::string device;
   std::string class_name;

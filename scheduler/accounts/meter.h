@@ -14,10 +14,6 @@
 
 namespace weir::accounts {
 
-// By the values of Reason.
-inline constexpr std::array kReasonNames = {"",     "operator", "cap",   "behind",
-                                            "turn", "handover", "floor", "rest"};
-
 // The upper bounds of the buckets that bursts are counted in. One more bucket takes the rest.
 inline constexpr std::array kBurstBounds = {0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.02,
                                             0.03,   0.05,  0.1,   0.25,  0.5,   1.0,    5.0};

@@ -3,12 +3,13 @@
 // It has no clock, I/O or thread, so the daemon and the simulator run the same code, and the same
 // events give the same grants. It enforces what must hold under any policy: leases, jobs, operator
 // holds, caps, floors, rests and the slice rules. A hold beats a cap, and a cap beats a floor.
+//
+// state.h shows its parts, and Decide in core.cc the steps of a decision.
 
 #ifndef WEIR_SCHEDULER_CORE_CORE_H_
 #define WEIR_SCHEDULER_CORE_CORE_H_
 
 #include <map>
-#include <memory_resource>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -47,10 +48,8 @@ class Core {
   std::vector<Delivery> Advance(absl::Time now);
   // The same for just the device that is most overdue, so that its grants need not wait for the
   // others' decisions. One that an event has touched comes first.
-  std::vector<Delivery> AdvanceOne(absl::Time now);
+  core::Outcome AdvanceOne(absl::Time now);
   absl::Time next_wake() const;
-  // The tenants for which the last AdvanceOne changed the grant, the reason or whom they wait for.
-  const std::vector<TenantId>& restated() const { return restated_; }
 
   // Brings the times in each Standing up to `now`. They are otherwise as of the last decision.
   void Tally(absl::Time now);
@@ -59,26 +58,28 @@ class Core {
   std::vector<DeviceStanding> Devices() const;
   const Policy& policy() const { return policy_; }
   const Tuning& tuning() const { return tuning_; }
+  const Policy& PolicyOf(const std::string& device) const;
+
+  // Null, or an invariant that is broken. They hold after each Advance.
+  const char* Check() const;
+  // The whole state, for a person to read.
+  std::string Dump() const;
 
  private:
-  const Policy& PolicyOf(const std::string& device) const;
-  void Decide(absl::Time now, core::Device& first, std::vector<Delivery>& deliveries);
+  // The device, and all that jobs link to it.
+  core::Pass BeginPass(absl::Time now, core::DeviceState& first);
+  void Decide(absl::Time now, core::DeviceState& first, core::Outcome& outcome);
 
   Tuning tuning_;
   Policy policy_ = DefaultPolicy();
   std::map<std::string, Policy> policy_by_device_;
 
-  // A decision reads every tenant of a device. On the heap they would lie a page or more apart,
-  // between the buffers of their connections.
-  std::pmr::unsynchronized_pool_resource pool_;
-  // Nothing iterates over the unordered maps.
-  std::pmr::unordered_map<TenantId, core::Tenant> tenants_{&pool_};
-  std::pmr::unordered_map<std::string, core::Job> jobs_{&pool_};
-  std::map<std::string, core::Device> devices_;
-  std::vector<TenantId> restated_;
-  std::vector<Contender> contenders_;
+  // No decision iterates over the unordered maps.
+  std::unordered_map<TenantId, core::Tenant> tenants_;
+  std::unordered_map<std::string, core::Job> jobs_;
+  std::map<std::string, core::DeviceState> devices_;
   uint64_t last_job_ = 0;
-  uint64_t last_moment_ = 0;
+  uint64_t last_pass_ = 0;
 };
 
 }  // namespace weir

@@ -96,6 +96,7 @@ class Inspector {
   // Empty if all is well.
   std::string Check() {
     if (rig_.core.next_wake() <= rig_.now) return "the core wants to wake in the past";
+    if (const char* fault = rig_.core.Check()) return fault;
     for (const auto& [id, tenant] : rig_.tenants) {
       if (Excuses(id, tenant)) excused_at_ = rig_.now;
       // It was told to stop while the core knew it as idle, so a launch may have crossed that.
@@ -183,15 +184,10 @@ class Inspector {
 
 std::string Describe(Rig& rig) {
   std::ostringstream out;
+  out << "\n" << rig.core.Dump();
   for (const auto& [id, tenant] : rig.tenants) {
-    const Standing standing = rig.core.Inspect(id);
-    out << "\n"
-        << id << " on " << tenant.program.device << ", job " << tenant.program.job << ", priority "
-        << tenant.program.entitlement.terms.priority << ": busy " << tenant.busy() << ", running "
-        << tenant.running << ", stopped " << tenant.stopped << ", reason "
-        << static_cast<int>(standing.reason) << " behind " << standing.behind << ", slice "
-        << standing.grant.slice << ", confirm " << standing.grant.confirm << ", quiet "
-        << standing.quiet << ", served " << tenant.served;
+    out << "in truth " << id << ": busy " << tenant.busy() << ", running " << tenant.running
+        << ", stopped " << tenant.stopped << ", served " << tenant.served << "\n";
   }
   return out.str();
 }

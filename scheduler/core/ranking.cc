@@ -1,78 +1,44 @@
+#include "scheduler/core/ranking.h"
+
 #include <algorithm>
 #include <cmath>
 #include <exception>
 #include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "scheduler/core/state.h"
 
 namespace weir::core {
 namespace {
 
-// Far wider than terms allow, and narrow enough for the ledger's arithmetic.
-constexpr double kLeastWeight = 1e-6;
-constexpr double kMostWeight = 1e6;
+bool IsLimited(const JobPart* part) { return std::isfinite(part->demand.owners_weight()); }
 
-// Empty if the decision can be used.
-std::string FaultOf(const Decision& decision, const Snapshot& snapshot) {
-  if (!decision.failure.empty()) return decision.failure;
-  if (decision.placements.size() != snapshot.contenders.size()) {
-    return absl::StrCat("it placed ", decision.placements.size(), " of ",
-                        snapshot.contenders.size(), " jobs");
-  }
-  for (const auto& [rank, weight] : decision.placements) {
-    if (std::isnan(rank)) return "it gave a rank that is not a number";
-    if (!(weight >= kLeastWeight && weight <= kMostWeight)) {
-      return absl::StrCat("it gave the weight ", weight);
-    }
-  }
-  return "";
-}
-
-Decision Ask(Device& device, const Snapshot& snapshot) {
-  std::string fault;
-  try {
-    Decision decision = device.policy.decide(snapshot);
-    fault = FaultOf(decision, snapshot);
-    if (fault.empty()) return decision;
-  } catch (const std::exception& error) {
-    fault = error.what();
-  }
-  device.failure = absl::StrCat("policy ", device.policy.name, " was replaced: ", fault);
-  device.policy = DefaultPolicy();
-  return device.policy.decide(snapshot);
-}
-
-bool IsLimited(const Seat* seat) { return std::isfinite(seat->owners_weight); }
-
-// Whether owners must be kept from crowding each other out. The baseline policy meters nothing.
-bool IsContested(const Device& device, Tier tier) {
-  const auto differs = [&](const Seat* seat) { return seat->owner != tier.front()->owner; };
-  return std::ranges::any_of(tier, IsLimited) && std::ranges::any_of(tier, differs) &&
-         device.policy.name != "none";
+// Whether owners must be kept from crowding each other out.
+bool IsContested(Tier tier) {
+  const uint32_t first = tier.front()->demand.owner();
+  return std::ranges::any_of(tier, IsLimited) &&
+         std::ranges::any_of(tier,
+                             [&](const JobPart* part) { return part->demand.owner() != first; });
 }
 
 // Scales each owner's weights down alike, so that their own jobs keep their proportions. Idle jobs
 // take nothing from the rest.
-void LimitOwners(Device& device, Tier tier) {
-  std::vector<Seat*>& seats = device.by_owner;
-  seats.clear();
-  std::ranges::copy_if(tier, std::back_inserter(seats), IsLimited);
-  std::ranges::stable_sort(seats, {}, &Seat::owner);
-  for (auto first = seats.begin(); first != seats.end();) {
-    const Tier own =
-        std::ranges::equal_range(first, seats.end(), (*first)->owner, {}, &Seat::owner);
+void LimitOwners(Tier tier) {
+  const auto owner = [](const JobPart* part) { return part->demand.owner(); };
+  std::vector<JobPart*> parts;
+  std::ranges::copy_if(tier, std::back_inserter(parts), IsLimited);
+  std::ranges::stable_sort(parts, {}, owner);
+  for (auto first = parts.begin(); first != parts.end();) {
+    const Tier own = std::ranges::equal_range(first, parts.end(), owner(*first), {}, owner);
     first += std::ssize(own);
     double most = 0;
     double active = 0;
-    for (const Seat* seat : own) {
-      most = std::max(most, seat->owners_weight);
-      if (seat->active > 0) active += seat->placement.weight;
+    for (const JobPart* part : own) {
+      most = std::max(most, part->demand.owners_weight());
+      if (part->demand.active() > 0) active += part->weight();
     }
-    for (Seat* seat : own) {
-      double& weight = seat->placement.weight;
-      weight =
-          std::max(std::min(active > most ? weight / active * most : weight, most), kLeastWeight);
+    for (JobPart* part : own) {
+      const double scaled = active > most ? part->weight() / active * most : part->weight();
+      part->rank.placement.weight = std::max(std::min(scaled, most), Placement::kLeastWeight);
     }
   }
 }
@@ -82,81 +48,136 @@ void LimitOwners(Device& device, Tier tier) {
 void ShareTopTier(const Tuning& tuning, Tier tier, bool anyone_beneath, bool contested) {
   double least = HUGE_VAL;
   double most = 0;
-  for (const Seat* seat : tier) {
-    const int processes = contested && IsLimited(seat) ? std::max(seat->active, 1) : 1;
-    least = std::min(least, seat->placement.weight / processes);
-    most = std::max(most, seat->placement.weight / processes);
+  bool any_capped = false;
+  for (const JobPart* part : tier) {
+    const int processes = contested && IsLimited(part) ? std::max(part->demand.active(), 1) : 1;
+    least = std::min(least, part->weight() / processes);
+    most = std::max(most, part->weight() / processes);
+    any_capped |= part->cap.limits();
   }
   const double ratio = most / least;
-  const bool metered = ratio > 1 || (tier.size() > 1 && std::ranges::any_of(tier, &Seat::capped));
+  const bool metered = ratio > 1 || (tier.size() > 1 && any_capped);
   const absl::Duration unit = std::min(tuning.peer_slice, tuning.longest_peer_slice / ratio);
   const bool slices_serve = unit >= tuning.shortest_peer_slice;
 
-  for (Seat* seat : tier) {
-    seat->takes_turns = metered && (!slices_serve || !seat->can_slice || seat->view.greedy);
-    seat->watched |= metered;
+  for (JobPart* part : tier) {
+    const Demand& demand = part->demand;
+    Rank& rank = part->rank;
+    rank.takes_turns = metered && (!slices_serve || !demand.can_slice() || demand.view().greedy);
+    rank.watched |= metered;
     if (ratio > 1 && slices_serve) {
-      const auto processes = static_cast<double>(seat->tenants.size());
-      seat->top_slice =
-          std::max(unit * (seat->placement.weight / least / processes), tuning.shortest_peer_slice);
-    } else if (anyone_beneath && tier.size() == 1 && seat->tenants.size() == 1) {
-      seat->top_slice = tuning.long_slice;
+      const auto processes = static_cast<double>(part->tenants.size());
+      rank.top_slice =
+          std::max(unit * (part->weight() / least / processes), tuning.shortest_peer_slice);
+    } else if (anyone_beneath && tier.size() == 1 && part->tenants.size() == 1) {
+      rank.top_slice = tuning.long_slice;
     }
   }
-}
-
-void Sort(Device& device) {
-  device.ranking.clear();
-  for (Seat& seat : device.seats) {
-    seat.tier = Seat::kUnranked;
-    if (!seat.job->held) device.ranking.push_back(&seat);
-  }
-  std::ranges::stable_sort(device.ranking, std::greater(),
-                           [](const Seat* seat) { return seat->placement.rank; });
-  const Seat* last = nullptr;
-  for (Seat* seat : device.ranking) {
-    seat->tier = last == nullptr ? 0 : last->tier + (last->placement.rank != seat->placement.rank);
-    last = seat;
-  }
-  CutIntoTiers(device);
 }
 
 }  // namespace
 
-void Rank(Moment& moment, Device& device) {
-  bool in_order = std::exchange(device.sorted, true);
-  moment.contenders.clear();
-  for (Seat& seat : device.seats) {
-    seat.takes_turns = seat.watched = false;
-    seat.top_slice = absl::ZeroDuration();
-    in_order &= seat.job->held == (seat.tier == Seat::kUnranked);
-    if (!seat.job->held) moment.contenders.push_back(seat.view);
-  }
-  if (moment.contenders.empty()) return Sort(device);
+void Ranking::SetPolicy(Policy policy) {
+  policy_ = std::move(policy);
+  failure_.clear();
+}
 
-  const Decision decision = Ask(device, {moment.now, device.id, moment.contenders});
-  const bool contended = moment.contenders.size() > 1;
-  if (contended) moment.WakeBy(decision.reconsider_at);
+void Ranking::Forget(const JobPart& part) {
+  std::erase(order_, &part);
+  numbered_ = false;
+  CutIntoTiers();
+}
+
+Decision Ranking::Ask(const Snapshot& snapshot) {
+  std::string fault;
+  try {
+    Decision decision = policy_.decide(snapshot);
+    fault = decision.failure.empty() ? FaultOf(decision.placements, snapshot.contenders.size())
+                                     : decision.failure;
+    if (fault.empty()) return decision;
+  } catch (const std::exception& error) {
+    fault = error.what();
+  }
+  failure_ = absl::StrCat("policy ", policy_.name, " was replaced: ", fault);
+  policy_ = DefaultPolicy();
+  return policy_.decide(snapshot);
+}
+
+void Ranking::Sort(DeviceState& device) {
+  order_.clear();
+  for (JobPart& part : device.parts) {
+    part.rank.tier = Rank::kUnranked;
+    if (!part.job->held) order_.push_back(&part);
+  }
+  const auto height = [](const JobPart* part) { return part->rank.placement.rank; };
+  std::ranges::stable_sort(order_, std::greater(), height);
+  const JobPart* last = nullptr;
+  for (JobPart* part : order_) {
+    part->rank.tier = last == nullptr ? 0 : last->tier() + (height(last) != height(part));
+    last = part;
+  }
+  CutIntoTiers();
+}
+
+void Ranking::CutIntoTiers() {
+  tiers_.clear();
+  for (auto first = order_.begin(); first != order_.end();) {
+    const auto last = std::find_if(
+        first, order_.end(), [&](const JobPart* part) { return part->tier() != (*first)->tier(); });
+    tiers_.emplace_back(first, last);
+    first = last;
+  }
+}
+
+void Ranking::Update(Pass& pass, DeviceState& device) {
+  bool in_order = std::exchange(numbered_, true);
+  contenders_.clear();
+  for (JobPart& part : device.parts) {
+    part.rank.takes_turns = part.rank.watched = false;
+    part.rank.top_slice = absl::ZeroDuration();
+    in_order &= part.job->held == (part.tier() == Rank::kUnranked);
+    if (!part.job->held) contenders_.push_back(part.demand.view());
+  }
+  if (contenders_.empty()) return Sort(device);
+
+  const Decision decision = Ask({pass.now, device.id, contenders_});
+  const bool contended = contenders_.size() > 1;
+  if (contended) pass.WakeBy(decision.reconsider_at);
   auto placement = decision.placements.begin();
-  for (Seat& seat : device.seats) {
-    if (seat.job->held) continue;
-    in_order &= seat.placement.rank == placement->rank;
-    seat.placement = *placement++;
+  for (JobPart& part : device.parts) {
+    if (part.job->held) continue;
+    in_order &= part.rank.placement.rank == placement->rank;
+    part.rank.placement = *placement++;
   }
   if (!in_order) Sort(device);
 
-  const int lowest = device.ranking.back()->tier;
-  for (const Tier tier : device.tiers) {
-    const int number = tier.front()->tier;
+  const int lowest = order_.back()->tier();
+  for (const Tier tier : tiers_) {
+    const int number = tier.front()->tier();
     const bool someone_waits = number < lowest || (number > 0 && tier.size() > 1);
-    for (Seat* seat : tier) {
-      seat->takes_turns = number > 0;
-      seat->watched = someone_waits || seat->capped() || (contended && decision.reads_bursts);
+    for (JobPart* part : tier) {
+      part->rank.takes_turns = number > 0;
+      part->rank.watched =
+          someone_waits || part->cap.limits() || (contended && decision.reads_bursts);
     }
-    const bool contested = IsContested(device, tier);
-    if (contested) LimitOwners(device, tier);
-    if (number == 0) ShareTopTier(moment.tuning, tier, lowest > 0, contested);
+    const bool contested = !decision.ignores_owners && IsContested(tier);
+    if (contested) LimitOwners(tier);
+    if (number == 0) ShareTopTier(pass.tuning, tier, lowest > 0, contested);
   }
+}
+
+const char* Ranking::Check(const DeviceState& device) const {
+  for (const JobPart& part : device.parts) {
+    if (part.job->held != (part.tier() == Rank::kUnranked)) return "a job is wrongly ranked";
+  }
+  for (int number = 0; number < std::ssize(tiers_); ++number) {
+    const JobPart& first = *tiers_[number].front();
+    if (first.tier() != number) return "the tiers' numbers have a gap";
+    if (number > 0 && first.rank.placement.rank >= tiers_[number - 1].back()->rank.placement.rank) {
+      return "the tiers are out of order";
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace weir::core

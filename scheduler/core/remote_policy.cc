@@ -5,8 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-
 namespace weir {
 namespace {
 
@@ -51,19 +49,15 @@ proto::Snapshot Encode(const Snapshot& snapshot) {
   return out;
 }
 
-// Empty if the answer can be used.
-std::string FaultOf(const proto::Answer& answer, size_t jobs) {
-  if (std::cmp_not_equal(answer.placements_size(), jobs)) {
-    return absl::StrCat("it placed ", answer.placements_size(), " of ", jobs, " jobs");
-  }
-  if (std::isnan(answer.reconsider_in())) return "it gave a time that is not a number";
+// A weight that the answer leaves out is that of the job's terms.
+std::vector<Placement> Decode(const proto::Answer& answer, std::span<const Contender> asked) {
+  std::vector<Placement> placements;
   for (const proto::Placement& placement : answer.placements()) {
-    if (std::isnan(placement.rank())) return "it gave a rank that is not a number";
-    if (placement.has_weight() && !(placement.weight() >= 1e-6 && placement.weight() <= 1e6)) {
-      return absl::StrCat("it gave the weight ", placement.weight());
-    }
+    const size_t at = placements.size();
+    const double own = at < asked.size() ? asked[at].terms.weight : 1;
+    placements.push_back({placement.rank(), placement.has_weight() ? placement.weight() : own});
   }
-  return "";
+  return placements;
 }
 
 // Other messages hold the name as UTF-8, so it is cut between two characters.
@@ -124,16 +118,18 @@ std::string RemotePolicy::Hear(absl::Time now, const proto::Answer& answer) {
   open_.pop_front();
   Dialogue& device = devices_.at(id);
   device.waiting = false;
-  if (const std::string fault = FaultOf(answer, device.asked.size()); !fault.empty()) {
+  const std::vector<Placement> placements = Decode(answer, device.asked);
+  std::string fault = FaultOf(placements, device.asked.size());
+  if (fault.empty() && std::isnan(answer.reconsider_in())) {
+    fault = "it gave a time that is not a number";
+  }
+  if (!fault.empty()) {
     Fail(fault);
     return id;
   }
   device.placements.clear();
-  auto placement = answer.placements().begin();
-  for (const Contender& job : device.asked) {
-    device.placements[job.job] = {placement->rank(),
-                                  placement->has_weight() ? placement->weight() : job.terms.weight};
-    ++placement;
+  for (size_t at = 0; at < placements.size(); ++at) {
+    device.placements[device.asked[at].job] = placements[at];
   }
   const absl::Duration wish =
       answer.has_reconsider_in() ? absl::Seconds(answer.reconsider_in()) : kLatestQuestion;

@@ -1,210 +1,121 @@
-// Who may run. Each device judges by itself, and a job runs only if all its devices agree.
+#include "scheduler/core/turns.h"
 
 #include <algorithm>
 #include <tuple>
-
 #include "scheduler/core/state.h"
 
 namespace weir::core {
 namespace {
 
-bool Wants(const Seat* seat) { return !seat->job->withdrawn & HasWork(seat); }
-bool IsPaid(const Job* job) { return job->lump > 0 && job->busy; }
-
-// None if one of the tier's jobs is running.
-Job* LongestStarved(Tier tier) {
-  Job* longest = nullptr;
-  for (const Seat* seat : tier) {
-    Job* job = seat->job;
-    if (!job->busy || !job->available()) continue;
-    if (job->released) return nullptr;
-    if (longest == nullptr || job->served_at < longest->served_at) longest = job;
-  }
-  return longest;
+// It has work, and only its own tier stands in its way.
+bool Competes(const JobPart& part) {
+  const Reason reason = part.job->reason;
+  const bool in_line = reason == Reason::kTurn || reason == Reason::kNone ||
+                       reason == Reason::kHandover || reason == Reason::kRest;
+  return part.rank.takes_turns && in_line && part.demand.busy();
 }
 
-// Starts paying a floor, to one job at a time: the one of a starving tier that has waited longest.
-void OfferFloor(Moment& moment) {
-  bool paying = false;
-  for (Job* job : moment.jobs) {
-    if (job->lump <= 0) continue;
-    if (paying || moment.now >= job->lump_ends || !job->available()) job->lump = 0;
-    if (job->lump > 0) moment.WakeBy(job->lump_ends);
-    paying = paying || job->lump > 0;
-  }
-  if (paying) return;
-
-  Job* chosen = nullptr;
-  const double lump = absl::ToDoubleSeconds(moment.tuning.floor_lump);
-  double most = lump;
-  for (const Device* device : moment.devices) {
-    for (const Tier tier : device->tiers) {
-      double owed = 0;
-      for (const Seat* seat : tier) owed += seat->owed;
-      if (Job* longest = owed >= most ? LongestStarved(tier) : nullptr) {
-        chosen = longest;
-        most = owed;
-      }
-    }
-  }
-  if (chosen == nullptr) return;
-  // The offer outlasts the pauses of a job that waits for each step, but not a job that has ended.
-  chosen->lump = std::min(most, 2 * lump);
-  chosen->overdue = most >= moment.tuning.overdue_lumps * lump;
-  chosen->lump_ends = moment.now + moment.tuning.handover_timeout + 3 * moment.tuning.floor_lump;
-  moment.WakeBy(chosen->lump_ends);
-}
-
-// The highest tier takes the turn at once. Within a tier the holder keeps it until it is idle, or a
-// margin ahead of a peer. If nobody wants it, it stays where it was, to save that job a message.
-Seat* NextHolder(const Tuning& tuning, Tier seats, const Seat* last, bool (*wants)(const Seat*)) {
-  const auto merit = [](const Seat* s) { return std::tuple(-s->tier, s->lag, s->job->released); };
-  Seat* holder = nullptr;
-  Seat* first = nullptr;
-  Seat* best = nullptr;
-  for (Seat* seat : seats) {
-    if (!seat->takes_turns || !seat->job->available()) continue;
-    if (seat == last) holder = seat;
-    if (first == nullptr) first = seat;
-    if ((best == nullptr || merit(seat) > merit(best)) && wants(seat)) best = seat;
-  }
-  if (best == nullptr) return holder != nullptr ? holder : first;
-  if (holder == nullptr || !wants(holder) || best->tier < holder->tier) return best;
-  const double margin = TurnMargin(absl::ToDoubleSeconds(tuning.round), *holder, *best);
-  return best->lag - holder->lag >= margin ? best : holder;
-}
-
-void Judge(const Tuning& tuning, Device& device) {
-  const Tier all = device.ranking;
-  const auto beneath = std::ranges::find_if(all, [](const Seat* seat) { return seat->tier > 0; });
-  const Tier top(all.begin(), beneath);
-  const auto first = [](Tier seats, auto matches) -> Seat* {
-    const auto found = std::ranges::find_if(seats, matches);
-    return found != seats.end() ? *found : nullptr;
-  };
-  const Seat* above = first(top, Wants);
-  Seat* paid = first(all, [](const Seat* seat) { return IsPaid(seat->job) && Wants(seat); });
-  // A higher tier that is not what starves `poor` keeps its place ahead of it.
-  const auto is_spared = [](const Seat* seat, const Seat* poor) {
-    return seat->tier < poor->tier && seat->leaves_enough && !poor->job->overdue;
-  };
-  const auto preemptor = [&](const Seat* poor) {
-    return first(all, [&](const Seat* seat) { return Wants(seat) && is_spared(seat, poor); });
-  };
-  const Seat* ahead_of_paid = paid != nullptr ? preemptor(paid) : nullptr;
-
-  Device::Turns& next = device.next_turns;
-  next.top = NextHolder(tuning, top, device.turns.top, Wants);
-  // Beneath a busy tier nobody runs, so a job that has withdrawn has no turn to give away.
-  next.lower = NextHolder(tuning, Tier(beneath, all.end()), device.turns.lower,
-                          above != nullptr ? HasWork : Wants);
-  if (paid != nullptr && paid->takes_turns && (ahead_of_paid == nullptr || above != nullptr)) {
-    (paid->tier == 0 ? next.top : next.lower) = paid;
-  }
-
-  for (Seat* seat : all) {
-    const Seat* holder = seat->tier == 0 ? next.top : next.lower;
-    std::tie(seat->verdict, seat->beaten_by) = [&]() -> std::pair<Reason, const Seat*> {
-      if (IsPaid(seat->job) && preemptor(seat) == nullptr) return {};
-      if (paid != nullptr && ahead_of_paid == nullptr && !is_spared(seat, paid)) {
-        return {Reason::kFloor, paid};
-      }
-      if (seat->tier > 0 && above != nullptr) return {Reason::kBehind, above};
-      if (holder == seat && IsResting(*seat)) return {Reason::kRest, top.front()};
-      if (holder == nullptr || holder == seat) return {};
-      if (holder->tier < seat->tier && Wants(holder)) return {Reason::kBehind, holder};
-      if (NeedsTurn(*seat)) return {Reason::kTurn, holder};
-      return {};
-    }();
-  }
-}
-
-// The seat that keeps the job from running, if any. A higher tier is the better reason.
-const Seat* Obstacle(const Job& job) {
-  const Seat* obstacle = nullptr;
-  for (const Seat* seat : job.seats) {
-    if (seat->verdict == Reason::kNone) continue;
-    if (obstacle == nullptr || obstacle->verdict == Reason::kTurn) obstacle = seat;
-  }
-  return obstacle;
-}
-
-// It takes one device from others, and cannot use it for lack of another.
-bool IsSplit(const Job* job) {
-  return job->seats.size() > 1 && !job->withdrawn && Obstacle(*job) != nullptr &&
-         std::ranges::any_of(job->seats, [](const Seat* seat) {
-           return seat->verdict == Reason::kNone && HasWork(seat);
-         });
-}
-
-void Explain(Job& job) {
-  const Seat* obstacle = Obstacle(job);
-  job.reason = obstacle != nullptr ? obstacle->verdict : Reason::kNone;
-  job.behind = 0;
-  if (obstacle == nullptr) return;
-  job.gave_way_to = obstacle->beaten_by->job;
-  job.behind = std::ranges::max(obstacle->beaten_by->tenants, {}, &Tenant::busy)->id;
-}
-
-// Makes split jobs give way, and returns whether there were any.
-bool WithdrawSplitJobs(Moment& moment) {
-  std::vector<Job*> split;
-  std::ranges::copy_if(moment.jobs, std::back_inserter(split), IsSplit);
-  if (split.empty()) return false;
-
-  std::vector<Job*> losers;
-  std::ranges::copy_if(split, std::back_inserter(losers), [](const Job* job) {
-    return std::ranges::any_of(job->seats, [](const Seat* seat) {
-      return seat->verdict != Reason::kNone && !IsSplit(seat->beaten_by->job);
-    });
-  });
-  if (losers.empty()) {
-    // They wait for each other in a ring. One that is running may finish its turn, and then the
-    // longest wait wins.
-    const absl::Duration turn = moment.tuning.round / 2;
-    const auto claim = [&](const Job* job) {
-      const absl::Duration age = moment.now - job->since;
-      return !job->released ? age : (age < turn ? absl::InfiniteDuration() : -age);
-    };
-    losers.push_back(std::ranges::min(split, {}, claim));
-    moment.WakeBy(moment.now + turn);
-  }
-  for (Job* job : losers) {
-    Explain(*job);
-    job->withdrawn = true;
-  }
-  return true;
-}
-
-// Brings back the jobs that gave way for nothing, and returns whether there were any.
-bool Reinstate(Moment& moment) {
-  bool any = false;
-  for (Job* job : moment.jobs) {
-    if (!job->withdrawn || job->reinstated || !job->gave_way_to->withdrawn) continue;
-    job->withdrawn = false;
-    any = job->reinstated = true;
-  }
-  return any;
+// How far `rival` must be behind `holder`, in lag, to take its turn.
+double Margin(const Tuning& tuning, const JobPart& holder, const JobPart& rival) {
+  return absl::ToDoubleSeconds(tuning.round) / 2 / (holder.weight() + rival.weight());
 }
 
 }  // namespace
 
-void Choose(Moment& moment) {
-  OfferFloor(moment);
-  for (Job* job : moment.jobs) job->withdrawn = job->reinstated = false;
-  do {
-    for (Device* device : moment.devices) Judge(moment.tuning, *device);
-  } while (moment.devices.size() > 1 && (WithdrawSplitJobs(moment) || Reinstate(moment)));
+bool NeedsTurn(const JobPart& part) {
+  return part.rank.takes_turns && (part.demand.busy() || !part.job->busy);
+}
 
-  for (Device* device : moment.devices) device->turns = device->next_turns;
-  for (Job* job : moment.jobs) {
-    if (!job->available()) {
-      job->reason = job->held ? Reason::kOperator : Reason::kCap;
-      job->behind = 0;
-    } else if (!job->withdrawn) {
-      Explain(*job);
+const JobPart* Turns::HolderFor(const JobPart& part) const {
+  return part.tier() == 0 ? top_ : lower_;
+}
+
+void Turns::GiveTo(const JobPart& part) { (part.tier() == 0 ? top_ : lower_) = &part; }
+
+void Turns::Forget(const JobPart& part) {
+  if (top_ == &part) top_ = nullptr;
+  if (lower_ == &part) lower_ = nullptr;
+}
+
+// The highest tier takes the turn at once. Within a tier the holder keeps it until it is idle, or a
+// margin ahead of a peer. If nobody wants it, it stays where it was, to save that job a message.
+const JobPart* Turns::NextHolder(const Tuning& tuning, Tier parts, const JobPart* last,
+                                 Wants wants) {
+  const auto merit = [](const JobPart* part) {
+    return std::tuple(-part->tier(), part->turn.lag_, part->job->released);
+  };
+  const JobPart* holder = nullptr;
+  const JobPart* first = nullptr;
+  const JobPart* best = nullptr;
+  for (const JobPart* part : parts) {
+    if (!part->rank.takes_turns || !part->job->available()) continue;
+    if (part == last) holder = part;
+    if (first == nullptr) first = part;
+    if ((best == nullptr || merit(part) > merit(best)) && wants(part)) best = part;
+  }
+  if (best == nullptr) return holder != nullptr ? holder : first;
+  if (holder == nullptr || !wants(holder) || best->tier() < holder->tier()) return best;
+  return best->turn.lag_ - holder->turn.lag_ >= Margin(tuning, *holder, *best) ? best : holder;
+}
+
+Turns Turns::Next(const Tuning& tuning, Tier top, Tier beneath, bool top_busy) const {
+  Turns next;
+  next.top_ = NextHolder(tuning, top, top_, Contends);
+  // Beneath a busy tier nobody runs, so a job that has withdrawn has no turn to give away.
+  next.lower_ = NextHolder(tuning, beneath, lower_, top_busy ? HasWork : Contends);
+  return next;
+}
+
+// Lags are kept around a mean of zero among those who compete, so that a newcomer starts level.
+// The others gain too, but only enough to take the turn when they return: time that they did not
+// want is lent, never owed.
+void Turns::Account(const Tuning& tuning, Tier tier, double elapsed) {
+  double weights = 0;
+  double weighted_lags = 0;
+  for (JobPart* part : tier) {
+    double& lag = part->turn.lag_;
+    lag = part->rank.takes_turns ? lag - part->share * elapsed / part->weight() : 0;
+    if (!Competes(*part)) continue;
+    weights += part->weight();
+    weighted_lags += part->weight() * lag;
+  }
+  if (weights == 0) return;
+  const double shift = -weighted_lags / weights;
+  const double round = absl::ToDoubleSeconds(tuning.round);
+  const double longest = absl::ToDoubleSeconds(tuning.longest_lag);
+  for (JobPart* part : tier) {
+    double& lag = part->turn.lag_;
+    const double weight = part->weight();
+    const double most =
+        Competes(*part) ? longest / weight : std::max(lag, round / (weight + weights));
+    lag = std::clamp(lag + shift, -longest / weight, most);
+  }
+}
+
+void Turns::Project(Pass& pass, const DeviceState& device) const {
+  for (const JobPart* holder : {top_, lower_}) {
+    if (holder == nullptr || holder->share == 0) continue;
+    for (const JobPart* rival : device.ranking.tiers()[holder->tier()]) {
+      if (rival == holder || !Competes(*rival)) continue;
+      const double lead =
+          Margin(pass.tuning, *holder, *rival) - (rival->turn.lag_ - holder->turn.lag_);
+      if (lead > 0) pass.WakeIn(lead * holder->weight() / holder->share);
     }
   }
+}
+
+const char* Turns::Check(const DeviceState& device) const {
+  if (top_ != nullptr && top_->tier() != 0) return "a lower tier has the top tier's turn";
+  if (lower_ != nullptr && lower_->tier() <= 0) return "the top tier has the lower turn";
+  for (const JobPart& part : device.parts) {
+    const bool holds = &part == top_ || &part == lower_;
+    if (holds && !(part.rank.takes_turns && part.job->available())) return "a turn is wasted";
+    if (!std::isfinite(part.turn.lag_)) return "a lag is not a number";
+    if (part.job->released && NeedsTurn(part) && !holds && !part.job->floor.is_paid()) {
+      return "a job runs out of turn";
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace weir::core

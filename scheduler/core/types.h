@@ -7,6 +7,7 @@
 #include <limits>
 #include <string>
 
+#include <array>
 #include "absl/time/time.h"
 #include "policies/terms.h"
 #include "proto/messages.h"
@@ -48,6 +49,10 @@ enum class Reason {
   kRest,
 };
 
+// By the values of Reason.
+inline constexpr std::array kReasonNames = {"",     "operator", "cap",   "behind",
+                                            "turn", "handover", "floor", "rest"};
+
 struct Delivery {
   TenantId tenant = 0;
   Grant grant;
@@ -71,6 +76,9 @@ struct Standing {
   absl::Duration device_time;
   absl::Duration held_time;
 };
+
+// By the values of Standing::State.
+inline constexpr std::array kStateNames = {"idle", "running", "held"};
 
 struct DeviceStanding {
   std::string id;

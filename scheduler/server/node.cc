@@ -182,7 +182,7 @@ void Node::Settle() {
   const absl::Time now = clock_();
   while (core_.next_wake() <= now) {
     const absl::Time began = clock_();
-    const std::vector<Delivery> deliveries = core_.AdvanceOne(now);
+    const auto [deliveries, restated] = core_.AdvanceOne(now);
     const absl::Duration took = clock_() - began;
     for (const Delivery& delivery : deliveries) Send(delivery.tenant, delivery.grant);
     decision_times_.push_back(absl::ToInt64Nanoseconds(std::min(took, absl::Seconds(1))));
@@ -192,7 +192,7 @@ void Node::Settle() {
       for (const Delivery& delivery : deliveries) {
         Notify(&Observer::Sent, now, tenants_.at(delivery.tenant), delivery);
       }
-      for (const TenantId id : core_.restated()) Notify(&Observer::Restated, id);
+      for (const TenantId id : restated) Notify(&Observer::Restated, id);
       Notify(&Observer::Decided, now, took);
     }
   }
