@@ -38,19 +38,23 @@ T Pick(Args... args) {
   return picked;
 }
 
-// The stream that a call works in: a created one, CU_STREAM_LEGACY or CU_STREAM_PER_THREAD. A call
-// that names none uses the null stream.
-template <NullStream kNull, class... Args>
-CUstream HandleOf(Args... args) {
-  auto* handle = Pick<CUstream>(args...);
-  if (const auto* config = Pick<const CUlaunchConfig*>(args...)) handle = config->hStream;
-  if (handle != nullptr) return handle;
-  return kNull == NullStream::kLegacy ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+// The stream that a call names, or null for the null stream.
+template <class... Args>
+CUstream NamedStream(Args... args) {
+  const auto* config = Pick<const CUlaunchConfig*>(args...);
+  return config != nullptr ? config->hStream : Pick<CUstream>(args...);
 }
 
+inline CUstream DefaultStream(NullStream meaning) {
+  return meaning == NullStream::kLegacy ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+}
+
+// The stream that a call works in. Two calls of FindStream make a launch shorter than one would:
+// the second is compiled for its constant.
 template <NullStream kNull, class... Args>
 Stream* StreamOf(Args... args) {
-  return FindStream(HandleOf<kNull>(args...));
+  if (CUstream named = NamedStream(args...)) return FindStream(named);
+  return FindStream(DefaultStream(kNull));
 }
 
 // Puts work on the device.

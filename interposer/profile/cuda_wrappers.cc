@@ -22,6 +22,12 @@ namespace {
 
 using cuda::NullStream;
 
+template <NullStream kNull, class... Args>
+CUstream HandleOf(Args... args) {
+  CUstream named = cuda::NamedStream(args...);
+  return named != nullptr ? named : cuda::DefaultStream(kNull);
+}
+
 // One overload for each launch call's parameters.
 
 template <class... Parameters>
@@ -48,7 +54,7 @@ CUresult TimeOnDevices(decltype(&cuLaunchCooperativeKernelMultiDevice) real,
                        CUDA_LAUNCH_PARAMS* launches, unsigned count, unsigned flags) {
   std::list<CudaTimer> timers;
   for (unsigned i = 0; launches != nullptr && i < count; ++i) {
-    timers.emplace_back(cuda::HandleOf<NullStream::kLegacy>(launches[i].hStream),
+    timers.emplace_back(HandleOf<NullStream::kLegacy>(launches[i].hStream),
                         LaunchOf(launches + i, launches[i].function));
   }
   const CUresult result = real(launches, count, flags);
@@ -72,7 +78,7 @@ struct CudaApi {
   template <NullStream kNull, class Next, class... Args>
   static CUresult Run(cuda::Launches<kNull>, const Next& next, Args... args) {
     const auto timed = [](auto real, Args... passed) {
-      CudaTimer timer(cuda::HandleOf<kNull>(passed...), LaunchOf(passed...));
+      CudaTimer timer(HandleOf<kNull>(passed...), LaunchOf(passed...));
       const CUresult result = real(passed...);
       timer.Stop(result == CUDA_SUCCESS);
       return result;
