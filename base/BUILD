@@ -51,6 +51,13 @@ weir_library(
 )
 
 weir_library(
+    name = "worker",
+    srcs = ["worker.cc"],
+    hdrs = ["worker.h"],
+    deps = [":threads"],
+)
+
+weir_library(
     name = "units",
     srcs = ["units.cc"],
     hdrs = ["units.h"],

@@ -22,13 +22,17 @@ absl::Status SystemError(const std::string& what) {
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return SystemError("cannot read " + path);
+  return ReadAll(file, path, most);
+}
+
+absl::StatusOr<std::string> ReadAll(const Fd& file, const std::string& name, size_t most) {
   std::string content;
   char block[4096];
   while (const ssize_t size = read(file.get(), block, sizeof block)) {
-    if (size < 0) return SystemError("cannot read " + path);
+    if (size < 0) return SystemError("cannot read " + name);
     content.append(block, size);
     if (content.size() > most) {
-      return absl::InvalidArgumentError(absl::StrCat(path, " is larger than ", most >> 10, " KiB"));
+      return absl::InvalidArgumentError(absl::StrCat(name, " is larger than ", most >> 10, " KiB"));
     }
   }
   return content;

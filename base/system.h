@@ -20,6 +20,9 @@ namespace weir {
 absl::Status SystemError(const std::string& what);
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t most = SIZE_MAX);
+// The rest of an open file. `name` is for errors.
+absl::StatusOr<std::string> ReadAll(const Fd& file, const std::string& name,
+                                    size_t most = SIZE_MAX);
 absl::Status WriteFile(const std::string& path, const std::string& content);
 // For before a long piece of work. It leaves the file as it is.
 absl::Status CheckWritable(const std::string& path);

@@ -8,13 +8,16 @@ weir_library(
     visibility = ["//cli:__pkg__"],
     deps = [
         "//scheduler/devices",
-        "//scheduler/server:transport",
+        "//scheduler/server:rpc",
         "//scheduler/server/services",
     ],
 )
 
 install(
     name = "install",
-    files = {"//scheduler/config:weir.toml": "share/weir"},
+    files = {
+        "//scheduler/devices:weir-list-gpus": "lib/weir",
+        "//scheduler/config:weir.toml": "share/weir",
+    },
     visibility = ["//:__pkg__"],
 )

@@ -11,12 +11,12 @@
 
 #include "base/text.h"
 #include "scheduler/devices/clock_watch.h"
+#include "scheduler/devices/scanner.h"
 #include "scheduler/server/listener.h"
-#include "scheduler/server/node.h"
-#include "scheduler/server/reloader.h"
+#include "scheduler/server/node/node.h"
 #include "scheduler/server/rpc.h"
+#include "scheduler/server/services/reloader.h"
 #include "scheduler/server/services/services.h"
-#include "scheduler/server/services/trace_service.h"
 #include "scheduler/server/systemd.h"
 
 namespace weir {
@@ -47,12 +47,12 @@ absl::StatusOr<Config> Configuration(const DaemonOptions& options) {
   return config;
 }
 
-// Tenants fail open when their streams end, and all else is already on disk. There is no unwinding,
-// since other threads use the node.
-[[noreturn]] void End(const DaemonOptions& options, int status) {
+// Tenants fail open when their streams end, and each order that was answered is on disk. There is
+// no unwinding, since other threads use the node.
+[[noreturn]] void End(const DaemonOptions& options) {
   TellSystemd("STOPPING=1");
   unlink(options.socket.c_str());
-  std::_Exit(status);
+  std::_Exit(0);
 }
 
 // Before any thread starts, so that all inherit the mask.
@@ -82,34 +82,46 @@ absl::Status RunDaemon(const DaemonOptions& options) {
   Fd caught = CatchSignals();
   absl::StatusOr<Fd> socket = Listen(options.socket);
   if (!socket.ok()) return socket.status();
-  Overrides overrides(options.socket + ".state");
+  const StateFile state_file(options.socket + ".state");
+  SavedState state = state_file.Read();
   if (!options.policy.empty()) {
-    if (absl::Status status = overrides.PutPolicy({}); !status.ok()) return status;
+    state.policy = {};
+    WEIR_RETURN_IF_ERROR(state_file.Write(state));
   }
-
-  Loop loop;
-  std::unique_lock lock(loop.mutex());
-  Node node(loop, std::move(overrides), *std::move(config));
-  Reloader reloader(node, [&] { return Configuration(options); });
-  const Loop::Watch signals(loop, std::move(caught), EPOLLIN, [&] {
-    signalfd_siginfo signal{};
-    if (read(signals.fd(), &signal, sizeof signal) < 0) return;
-    signal.ssi_signo == SIGHUP ? reloader.Reload(nullptr) : End(options, 0);
-  });
   absl::StatusOr<std::shared_ptr<accounts::Exporter>> exporter = nullptr;
   if (!options.metrics.empty()) exporter = accounts::Exporter::Listen(options.metrics);
   if (!exporter.ok()) {
-    Say(exporter.status().message());
-    End(options, absl::IsInvalidArgument(exporter.status()) ? 2 : 1);
+    unlink(options.socket.c_str());
+    return exporter.status();
   }
+
+  Loop loop;
+  scheduling_mutex.Lock();
+  Node node(loop, *std::move(config), std::move(state),
+            std::bind_front(&StateFile::Write, &state_file));
   accounts::Monitor monitor(node, *exporter);
-  node.router().Unary<proto::LookRequest, proto::LookReply>(
-      "/weir.proto.Observe/Look", std::bind_front(&accounts::Monitor::Look, &monitor));
-  accounts::ServeTraces(node, monitor);
-  ServePolicies(node);
-  ServeRecordings(node);
+  Scanner scanner(node);
   ClockWatch clock_watch(node);
-  const PostToRpcThread post = ServeRpcs(node, *std::move(socket));
+
+  Router router;
+  ServeTenants(router, node);
+  ServeJobControl(router, node);
+  ServeNodeControl(router, node);
+  ServeObserving(router, node, monitor);
+  ServePolicies(router, node);
+  ServeRecordings(router, node);
+  Reloader reloader(router, node, [&] {
+    scanner.Scan();
+    return Configuration(options);
+  });
+  const PostToRpcThread post = ServeRpcs(router, node, *std::move(socket));
+
+  const Loop::Watch signals(loop, std::move(caught), EPOLLIN, [&] {
+    scheduling_mutex.AssertHeld();
+    signalfd_siginfo signal{};
+    if (read(signals.fd(), &signal, sizeof signal) < 0) return;
+    signal.ssi_signo == SIGHUP ? reloader.Reload(nullptr) : End(options);
+  });
 
   // Each sign of life has passed through both threads, and the lock.
   const absl::Duration interval = WatchdogInterval();
@@ -120,9 +132,9 @@ absl::Status RunDaemon(const DaemonOptions& options) {
     });
   });
   watchdog.WakeBy(MonotonicNow() + interval);
+  scheduling_mutex.Unlock();
   Say("listening on " + options.socket);
   TellSystemd("READY=1\nSTATUS=listening on " + Printable(options.socket));
-  lock.unlock();
   loop.Run();
 }
 

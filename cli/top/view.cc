@@ -120,6 +120,7 @@ void AddDevice(const NodeSnapshot& snapshot, const proto::DeviceStatus& device, 
   std::vector<int> order(node.tenants_size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](int at) { return node.tenants(at).device() != device.id(); });
+  if (order.empty()) return;
   std::ranges::stable_sort(order, std::greater(),
                            [&](int at) { return node.tenants(at).priority(); });
 

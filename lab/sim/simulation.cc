@@ -98,8 +98,8 @@ class DaemonModel {
   }
 
   void NoteFailure() {
-    for (const DeviceStanding& device : core_.Devices()) {
-      if (failure_.empty()) failure_ = device.failure;
+    for (const auto& [id, device] : devices_) {
+      if (failure_.empty()) failure_ = core_.InspectDevice(id).failure;
     }
   }
 

@@ -35,7 +35,7 @@ weir_library(
     deps = [
         ":meter",
         "//proto/observe",
-        "//scheduler/server:host",
+        "//scheduler/server/node",
         "@prometheus",
     ],
 )

@@ -5,18 +5,13 @@
 #include <numeric>
 #include <utility>
 
+#include "scheduler/server/node/status.h"
+
 namespace weir::accounts {
 namespace {
 
 constexpr absl::Duration kTick = absl::Seconds(1);
 constexpr absl::Duration kExactLease = absl::Seconds(3);
-
-// Anyone who can reach the port reads the metrics.
-Peer Stranger() {
-  Peer peer;
-  peer.uid = static_cast<uid_t>(-1);
-  return peer;
-}
 
 double PercentileMs(std::vector<double>& seconds, double fraction) {
   const auto count = static_cast<double>(seconds.size());
@@ -27,17 +22,9 @@ double PercentileMs(std::vector<double>& seconds, double fraction) {
 
 }  // namespace
 
-std::string ExplainHold(const Host& host, const Peer& viewer, Reason reason, TenantId behind) {
-  Standing standing;
-  standing.state = Standing::State::kHeld;
-  standing.reason = reason;
-  standing.behind = behind;
-  return host.Explain(viewer, standing);
-}
-
-Monitor::Monitor(Host& host, std::shared_ptr<Exporter> exporter)
-    : host_(host), timer_(host.loop(), [this] { Tick(); }), exporter_(std::move(exporter)) {
-  host_.AddObserver(*this);
+Monitor::Monitor(Node& node, std::shared_ptr<Exporter> exporter)
+    : node_(node), timer_(node.loop, [this] { Tick(); }), exporter_(std::move(exporter)) {
+  node_.AddObserver(*this);
   Tick();
 }
 
@@ -48,14 +35,15 @@ void Monitor::Joined(absl::Time now, const TenantInfo& tenant) {
 
 void Monitor::Left(absl::Time now, const TenantInfo& tenant) {
   Meter& meter = meters_.at(tenant.id);
-  meter.Stand(host_.Inspect(tenant.id), false);
+  meter.Stand(node_.Inspect(tenant.id), false);
   if (exporter_) AccountOf(now, tenant).totals += meter.Close(now);
   meters_.erase(tenant.id);
 }
 
-void Monitor::Heard(absl::Time now, const TenantInfo& tenant, const proto::Report& report) {
-  Meter::Heartbeat heartbeat{.busy = report.busy(), .launches = report.launches()};
-  if (report.has_request()) heartbeat.request = report.request().serial();
+void Monitor::Heard(absl::Time now, const TenantInfo& tenant) {
+  const Report& report = tenant.report;
+  Meter::Heartbeat heartbeat{.busy = report.busy, .launches = report.launches};
+  if (report.request) heartbeat.request = report.request->serial;
   meters_.at(tenant.id).Hear(now, heartbeat, tenant.entitlement.terms.deadline);
 }
 
@@ -65,7 +53,7 @@ void Monitor::Decided(absl::Time, absl::Duration took) {
 }
 
 void Monitor::Restated(TenantId id) {
-  const Standing standing = host_.Inspect(id);
+  const Standing standing = node_.Inspect(id);
   meters_.at(id).Stand(standing, IsPrompt(standing));
 }
 
@@ -86,47 +74,49 @@ absl::Status Monitor::KeepExact(const Call& call) {
 
 void Monitor::SetExact(bool exact) {
   if (std::exchange(exact_, exact) == exact) return;
-  host_.WantPromptReports(exact);
-  host_.Tally();
+  node_.dispatcher.WantPromptReports(exact);
+  node_.Tally();
   FeedMeters();
 }
 
 void Monitor::Tick() {
-  host_.Tally();
+  node_.Tally();
   FeedMeters();
   const absl::Time now = MonotonicNow();
   if (now >= exact_until_) SetExact(false);
   for (auto& [id, meter] : meters_) {
     const Totals second = meter.Close(now);
-    if (exporter_) AccountOf(now, *host_.Find(id)).totals += second;
+    if (exporter_) AccountOf(now, *node_.roster.Find(id)).totals += second;
   }
   if (exporter_) Publish(now);
   if (exporter_ || exact_ || !meters_.empty()) timer_.WakeBy(now + kTick);
 }
 
 Account& Monitor::AccountOf(absl::Time now, const TenantInfo& tenant) {
-  return figures_.accounts.Of(
-      now, {tenant.device, tenant.class_name, host_.NameFor(Stranger(), tenant)});
+  // Anyone who can reach the port reads the metrics, so the name is as a stranger sees it.
+  return figures_.accounts.Of(now,
+                              {tenant.device, tenant.class_name, NameFor(node_, Peer(), tenant)});
 }
 
 void Monitor::Publish(absl::Time now) {
   Accounts& accounts = figures_.accounts;
   accounts.BeginCensus(now);
-  const proto::NodeStatus node = host_.Status(Peer());
-  for (const proto::TenantStatus& tenant : node.tenants()) {
-    Account::Census& census = AccountOf(now, *host_.Find(tenant.id())).census;
-    ++census.tenants[static_cast<size_t>(host_.Inspect(tenant.id()).state)];
-    census.noted += !tenant.note().empty();
-    census.memory_bytes += static_cast<double>(tenant.memory_bytes());
+  for (const auto& [id, tenant] : node_.roster.all()) {
+    Account::Census& census = AccountOf(now, tenant).census;
+    ++census.tenants[static_cast<size_t>(node_.Inspect(id).state)];
+    census.noted += !tenant.refusal.empty() || !tenant.report.abilities.note.empty();
+    census.memory_bytes += static_cast<double>(tenant.report.memory_bytes);
   }
-  for (const proto::DeviceStatus& status : node.devices()) {
-    DeviceAccount& device = accounts.OfDevice(now, status.id()).second;
-    if (device.name.empty()) device.name = LabelValue(status.name());
-    device.policy = LabelValue(status.policy());
-    device.policy_failed |= !status.note().empty();
+  for (const DeviceInfo& info : node_.inventory.List()) {
+    if (!node_.inventory.HasTenants(info.id)) continue;
+    const DeviceStanding standing = node_.dispatcher.core().InspectDevice(info.id);
+    DeviceAccount& device = accounts.OfDevice(now, info.id).second;
+    if (device.name.empty()) device.name = LabelValue(info.name);
+    device.policy = LabelValue(standing.policy);
+    device.policy_failed |= !standing.failure.empty() || !node_.policies.failure().empty();
   }
-  figures_.refusals = host_.refusals().by_limit;
-  figures_.failed_reloads = host_.refusals().failed_reloads;
+  figures_.refusals = node_.quotas.refusals();
+  figures_.failed_reloads = node_.failed_reloads;
   figures_.taken_at = now;
   exporter_->Publish(figures_);
 }
@@ -146,7 +136,7 @@ proto::Usage Monitor::UsageOf(absl::Time now, const Peer& viewer,
 
   const auto reason =
       static_cast<Reason>(std::ranges::max_element(window.held) - window.held.begin());
-  usage.set_recent_reason(ExplainHold(host_, viewer, reason, meter.Behind(reason)));
+  usage.set_recent_reason(Explain(node_, viewer, reason, meter.Behind(reason)));
   if (std::vector<double> bursts = meter.Bursts(now); !bursts.empty()) {
     usage.set_bursts(bursts.size());
     usage.set_burst_p50_ms(PercentileMs(bursts, 0.5));
@@ -162,7 +152,7 @@ absl::StatusOr<proto::LookReply> Monitor::Look(const Call& call,
     if (absl::Status status = KeepExact(call); !status.ok()) return status;
   }
   const absl::Time now = MonotonicNow();
-  const proto::NodeStatus node = host_.Status(call.peer);
+  const proto::NodeStatus node = StatusFor(node_, call.peer);
   FeedMeters();
   proto::LookReply reply;
   node.SerializeToString(reply.mutable_status());

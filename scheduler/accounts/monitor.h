@@ -1,5 +1,5 @@
 // The daemon's side of `weir status`, `weir top` and --metrics: a meter for each tenant, fed when
-// its standing changes and read once a second. Runs under the loop's lock.
+// its standing changes and read once a second. Runs under the scheduling lock.
 
 #ifndef WEIR_SCHEDULER_ACCOUNTS_MONITOR_H_
 #define WEIR_SCHEDULER_ACCOUNTS_MONITOR_H_
@@ -10,7 +10,7 @@
 #include "proto/observe/observe.pb.h"
 #include "scheduler/accounts/exporter.h"
 #include "scheduler/accounts/meter.h"
-#include "scheduler/server/host.h"
+#include "scheduler/server/node/node.h"
 
 namespace weir::accounts {
 
@@ -18,7 +18,7 @@ namespace weir::accounts {
 class Monitor final : public Observer {
  public:
   // `exporter` may be null.
-  Monitor(Host& host, std::shared_ptr<Exporter> exporter);
+  Monitor(Node& node, std::shared_ptr<Exporter> exporter);
 
   absl::StatusOr<proto::LookReply> Look(const Call& call, const proto::LookRequest& request);
 
@@ -28,7 +28,7 @@ class Monitor final : public Observer {
 
   void Joined(absl::Time now, const TenantInfo& tenant) override;
   void Left(absl::Time now, const TenantInfo& tenant) override;
-  void Heard(absl::Time now, const TenantInfo& tenant, const proto::Report& report) override;
+  void Heard(absl::Time now, const TenantInfo& tenant) override;
   void Restated(TenantId id) override;
   void Decided(absl::Time now, absl::Duration took) override;
 
@@ -40,7 +40,7 @@ class Monitor final : public Observer {
   Account& AccountOf(absl::Time now, const TenantInfo& tenant);
   proto::Usage UsageOf(absl::Time now, const Peer& viewer, const proto::TenantStatus& tenant) const;
 
-  Host& host_;
+  Node& node_;
   Loop::Timer timer_;
   std::unordered_map<TenantId, Meter> meters_;
   bool exact_ = false;
@@ -48,9 +48,6 @@ class Monitor final : public Observer {
   std::shared_ptr<Exporter> exporter_;
   Figures figures_;
 };
-
-// Why the gates are closed, whether or not the tenant has work behind them.
-std::string ExplainHold(const Host& host, const Peer& viewer, Reason reason, TenantId behind);
 
 }  // namespace weir::accounts
 

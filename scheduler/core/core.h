@@ -54,11 +54,10 @@ class Core {
   // Brings the times in each Standing up to `now`. They are otherwise as of the last decision.
   void Tally(absl::Time now);
   Standing Inspect(TenantId id) const;
-  // Those that have a tenant.
-  std::vector<DeviceStanding> Devices() const;
+  // Of any device, with tenants or without.
+  DeviceStanding InspectDevice(const std::string& id) const;
   const Policy& policy() const { return policy_; }
   const Tuning& tuning() const { return tuning_; }
-  const Policy& PolicyOf(const std::string& device) const;
 
   // Null, or an invariant that is broken. They hold after each Advance.
   const char* Check() const;
@@ -66,6 +65,7 @@ class Core {
   std::string Dump() const;
 
  private:
+  const Policy& PolicyOf(const std::string& device) const;
   // The device, and all that jobs link to it.
   core::Pass BeginPass(absl::Time now, core::DeviceState& first);
   void Decide(absl::Time now, core::DeviceState& first, core::Outcome& outcome);

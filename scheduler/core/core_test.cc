@@ -263,8 +263,8 @@ TEST_F(MessageTest, TheDefaultReplacesAPolicyThatAnswersNonsense) {
   for (const auto& answer : answers) {
     core_.SetPolicy({"bad", [&](const Snapshot&) { return answer(); }});
     EXPECT_TRUE(Wait().empty());
-    EXPECT_EQ(core_.Devices().at(0).policy, "priority");
-    EXPECT_TRUE(core_.Devices().at(0).failure.starts_with("policy bad was replaced: "));
+    EXPECT_EQ(core_.InspectDevice("a").policy, "priority");
+    EXPECT_TRUE(core_.InspectDevice("a").failure.starts_with("policy bad was replaced: "));
   }
 }
 

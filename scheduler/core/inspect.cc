@@ -69,13 +69,10 @@ Standing Core::Inspect(TenantId id) const {
           .held_time = absl::Seconds(tenant.usage.held)};
 }
 
-std::vector<DeviceStanding> Core::Devices() const {
-  std::vector<DeviceStanding> devices;
-  devices.reserve(devices_.size());
-  for (const auto& [id, device] : devices_) {
-    devices.push_back({id, device.ranking.policy().name, device.ranking.failure()});
-  }
-  return devices;
+DeviceStanding Core::InspectDevice(const std::string& id) const {
+  const auto found = devices_.find(id);
+  if (found == devices_.end()) return {PolicyOf(id).name, ""};
+  return {found->second.ranking.policy().name, found->second.ranking.failure()};
 }
 
 const char* Core::Check() const {

@@ -81,7 +81,6 @@ struct Standing {
 inline constexpr std::array kStateNames = {"idle", "running", "held"};
 
 struct DeviceStanding {
-  std::string id;
   std::string policy;
   // Why the default policy has taken the place of the chosen one.
   std::string failure;

@@ -1,13 +1,12 @@
 #include "scheduler/devices/clock_watch.h"
 
 #include <algorithm>
-#include <chrono>
 #include <map>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "base/nvml.h"
 #include "base/system.h"
 
@@ -15,12 +14,12 @@ namespace weir {
 namespace {
 
 // The driver renews its figures this often.
-constexpr std::chrono::milliseconds kInterval(100);
+constexpr absl::Duration kInterval = absl::Milliseconds(100);
 // Rests lift the clock at times, which is no reason to end them.
 constexpr absl::Duration kMemory = absl::Milliseconds(250);
 // An open NVML keeps the driver from being unloaded, and is slow to open again.
-constexpr std::chrono::seconds kLinger(5);
-constexpr std::chrono::minutes kRetry(10);
+constexpr absl::Duration kLinger = absl::Seconds(5);
+constexpr absl::Duration kRetry = absl::Minutes(10);
 
 template <typename... Arguments>
 bool Ask(const char* name, Arguments... arguments) {
@@ -58,27 +57,52 @@ class Card {
   absl::Time throttled_until_ = absl::InfinitePast();
 };
 
-}  // namespace
-
-ClockWatch::ClockWatch(Node& node) : node_(node) { node_.AddObserver(*this); }
-
-void ClockWatch::Decided(absl::Time /*now*/, absl::Duration /*took*/) {
-  if ((started_ && !waiting_) || node_.ClocksWanted().empty()) return;
-  if (!std::exchange(started_, true)) std::thread([this] { Run(); }).detach();
-  waiting_ = false;
-  wanted_.notify_one();
+// If it cannot, it waits until that is worth trying again.
+bool StartNvml() {
+  const nvml::Result result =
+      nvml::IsInstalled() ? nvml::Call("nvmlInit_v2") : nvml::kDriverNotLoaded;
+  if (result == nvml::kSuccess) return true;
+  if (result != nvml::kDriverNotLoaded) {
+    Say("no job will rest, since NVML cannot be asked for clocks: " + nvml::Describe(result));
+  }
+  absl::SleepFor(kRetry);
+  return false;
 }
 
-void ClockWatch::Watch(std::unique_lock<std::mutex>& lock) {
-  std::map<std::string, Card> cards;
-  while (true) {
-    const std::vector<std::string> devices = node_.ClocksWanted();
-    if (devices.empty()) {
-      waiting_ = true;
-      if (!wanted_.wait_for(lock, kLinger, [this] { return !waiting_; })) return;
-      continue;
+}  // namespace
+
+ClockWatch::ClockWatch(Node& node) : node_(&node) { node_->AddObserver(*this); }
+
+std::vector<std::string> ClockWatch::Wanted() const {
+  std::vector<std::string> devices = node_->dispatcher.core().ClocksWanted();
+  std::erase_if(devices, std::not_fn(MayBeNvidia));
+  return devices;
+}
+
+void ClockWatch::Decided(absl::Time /*now*/, absl::Duration /*took*/) {
+  scheduling_mutex.AssertHeld();
+  if (watching_ || Wanted().empty()) return;
+  watching_ = true;
+  worker_.Post([this] {
+    if (StartNvml()) {
+      Watch();
+      nvml::Call("nvmlShutdown");
     }
-    lock.unlock();
+    const MutexLock lock(scheduling_mutex);
+    watching_ = false;
+  });
+}
+
+void ClockWatch::Watch() {
+  std::map<std::string, Card> cards;
+  for (absl::Time wanted_at = MonotonicNow(); MonotonicNow() < wanted_at + kLinger;
+       absl::SleepFor(kInterval)) {
+    scheduling_mutex.Lock();
+    const std::vector<std::string> devices = Wanted();
+    scheduling_mutex.Unlock();
+    if (devices.empty()) continue;
+    wanted_at = MonotonicNow();
+
     // A tenant names its own device, so names that are no longer wanted must not pile up.
     std::erase_if(cards,
                   [&](const auto& card) { return std::ranges::count(devices, card.first) == 0; });
@@ -86,29 +110,9 @@ void ClockWatch::Watch(std::unique_lock<std::mutex>& lock) {
     for (const std::string& id : devices) {
       throttled[id] = cards.try_emplace(id, id).first->second.IsThrottled(MonotonicNow());
     }
-    lock.lock();
-    for (const auto& [id, answer] : throttled) node_.SetThrottled(id, answer);
-    wanted_.wait_for(lock, kInterval, [] { return false; });
-  }
-}
-
-void ClockWatch::Run() {
-  if (!nvml::IsInstalled()) return;
-  while (true) {
-    if (const nvml::Result result = nvml::Call("nvmlInit_v2"); result != nvml::kSuccess) {
-      if (result != nvml::kDriverNotLoaded) {
-        Say("no job will rest, since NVML cannot be asked for clocks: " + nvml::Describe(result));
-      }
-      std::this_thread::sleep_for(kRetry);
-    } else {
-      std::unique_lock lock(node_.loop().mutex());
-      Watch(lock);
-      lock.unlock();
-      nvml::Call("nvmlShutdown");
-    }
-    std::unique_lock lock(node_.loop().mutex());
-    waiting_ = node_.ClocksWanted().empty();
-    wanted_.wait(lock, [this] { return !waiting_; });
+    const MutexLock lock(scheduling_mutex);
+    for (const auto& [id, answer] : throttled) node_->dispatcher.core().SetThrottled(id, answer);
+    node_->dispatcher.Decide();
   }
 }
 

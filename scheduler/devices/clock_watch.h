@@ -1,33 +1,33 @@
 // Tells the core which devices have had their clock lowered for power or heat. It only reads, and
 // only while the core would act on the answer. NVML may block, so it is asked on a thread of its
-// own, outside the loop's lock.
+// own, outside the scheduling lock.
 
 #ifndef WEIR_SCHEDULER_DEVICES_CLOCK_WATCH_H_
 #define WEIR_SCHEDULER_DEVICES_CLOCK_WATCH_H_
 
-#include <condition_variable>
-#include <mutex>
+#include <string>
+#include <vector>
 
-#include "scheduler/server/node.h"
+#include "base/worker.h"
+#include "scheduler/server/node/node.h"
 
 namespace weir {
 
 // Lives for as long as the process.
 class ClockWatch final : public Observer {
  public:
-  explicit ClockWatch(Node& node);
-
-  void Decided(absl::Time now, absl::Duration took) override;
+  explicit ClockWatch(Node& node) ABSL_EXCLUSIVE_LOCKS_REQUIRED(scheduling_mutex);
 
  private:
-  void Run();
-  // Returns once nobody has wanted an answer for a while.
-  void Watch(std::unique_lock<std::mutex>& lock);
+  void Decided(absl::Time now, absl::Duration took) override;
 
-  Node& node_;
-  bool started_ = false;
-  bool waiting_ = false;
-  std::condition_variable wanted_;
+  std::vector<std::string> Wanted() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(scheduling_mutex);
+  // Returns once nobody has wanted an answer for a while.
+  void Watch() ABSL_LOCKS_EXCLUDED(scheduling_mutex);
+
+  Node* const node_ ABSL_PT_GUARDED_BY(scheduling_mutex);
+  bool watching_ ABSL_GUARDED_BY(scheduling_mutex) = false;
+  Worker worker_;
 };
 
 }  // namespace weir

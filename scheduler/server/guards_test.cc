@@ -4,8 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "scheduler/core/rig.h"
-#include "scheduler/server/access.h"
 #include "scheduler/server/frames.h"
+#include "scheduler/server/node/access.h"
 #include "scheduler/server/quotas.h"
 
 namespace weir {
@@ -14,6 +14,12 @@ namespace {
 using namespace std::string_literals;
 
 const Peer kUser{{}, 60001, {60001}};
+
+TEST(Access, APeerThatWasNeverFilledInHasNoRights) {
+  const Access access{Config()};
+  EXPECT_FALSE(access.IsAdmin(Peer()));
+  EXPECT_FALSE(access.Admit(Peer(), {{"class", "realtime"}}).ok());
+}
 const absl::Time kStart = absl::UnixEpoch() + absl::Hours(1);
 
 std::string Refusal(const Access& access, const Claim& claim) {

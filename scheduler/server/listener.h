@@ -1,4 +1,4 @@
-// The daemon's socket and its connections. Runs under the loop's lock.
+// The daemon's socket and its connections. Runs under the scheduling lock.
 
 #ifndef WEIR_SCHEDULER_SERVER_LISTENER_H_
 #define WEIR_SCHEDULER_SERVER_LISTENER_H_
@@ -10,9 +10,9 @@
 #include <string_view>
 
 #include "base/mutex.h"
-#include "scheduler/server/access.h"
 #include "scheduler/server/frames.h"
 #include "scheduler/server/loop.h"
+#include "scheduler/server/node/access.h"
 #include "scheduler/server/quotas.h"
 
 namespace weir {

@@ -49,13 +49,14 @@ void Loop::Timer::Set(absl::Time time) {
   timerfd_settime(watch_.fd(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
-Loop::Loop() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {}
+Loop::Loop(std::function<absl::Time()> clock)
+    : clock_(std::move(clock)), epoll_(epoll_create1(EPOLL_CLOEXEC)) {}
 
 void Loop::Run() {
   while (true) {
     epoll_event event{};
     if (epoll_wait(epoll_.get(), &event, 1, -1) != 1) continue;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(scheduling_mutex);
     if (const auto found = callbacks_.find(event.data.u64); found != callbacks_.end()) {
       const std::function<void()> callback = found->second;
       callback();

@@ -1,21 +1,25 @@
 // The daemon's event loop, apart from gRPC's: descriptors and one exact timer.
 //
-// The daemon has two threads, this loop's and the one that serves gRPC's completion queue. Each
-// takes the loop's lock and handles its event to the end, so the rest of the server is written as
-// for one thread, and no event waits for a second thread to wake. gRPC's own timers would not do:
-// they count in milliseconds.
+// Two threads handle events: this loop's, and the one that serves gRPC's completion queue. Each
+// takes the scheduling lock and handles its event to the end, so the rest of the server is written
+// as for one thread, and no event waits for a second thread to wake. gRPC's own timers would not
+// do: they count in milliseconds.
 
 #ifndef WEIR_SCHEDULER_SERVER_LOOP_H_
 #define WEIR_SCHEDULER_SERVER_LOOP_H_
 
 #include <functional>
 #include <map>
-#include <mutex>
 
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "base/system.h"
 
 namespace weir {
+
+// Guards the loop, the node and every service. Whatever may block, such as writing a file or asking
+// a driver, is done by a Worker, which takes this lock only to hand its result in.
+inline Mutex scheduling_mutex;
 
 class Loop {
  public:
@@ -49,12 +53,12 @@ class Loop {
     absl::Time set_for_ = absl::InfiniteFuture();
   };
 
-  Loop();
-  std::mutex& mutex() { return mutex_; }
-  [[noreturn]] void Run();
+  explicit Loop(std::function<absl::Time()> clock = MonotonicNow);
+  absl::Time Now() const { return clock_(); }
+  [[noreturn]] void Run() ABSL_LOCKS_EXCLUDED(scheduling_mutex);
 
  private:
-  std::mutex mutex_;
+  const std::function<absl::Time()> clock_;
   Fd epoll_;
   // Keys are never reused, so a stale event finds nothing.
   std::map<uint64_t, std::function<void()>> callbacks_;

@@ -39,11 +39,15 @@ int NiceValue(pid_t pid);
 // any process, unless /proc hides it.
 std::vector<std::string> CgroupsOf(pid_t pid);
 
+// As constructed it is a stranger, who owns nothing and may do nothing.
 struct Peer {
-  ProcessId process;
-  uid_t uid = 0;
+  // The kernel gives this to no user.
+  static constexpr uid_t kNobody = -1;
+
+  ProcessId process = {};
+  uid_t uid = kNobody;
   // The primary one included.
-  std::vector<gid_t> groups;
+  std::vector<gid_t> groups = {};
   std::vector<std::string> cgroups = {};
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "base/system.h"
+#include "scheduler/server/log.h"
 
 namespace weir {
 namespace {
@@ -95,7 +95,7 @@ absl::Status Quotas::RefuseLocked(absl::Time now, uid_t user, const char* limit,
   const std::string message = absl::StrCat("refused by the daemon: user ", user, " ", why);
   if (absl::Time& quiet_until = quiet_until_[limit]; now >= quiet_until) {
     quiet_until = now + kLogInterval;
-    Say(message);
+    Log(message);
   }
   return absl::ResourceExhaustedError(message);
 }

@@ -1,5 +1,5 @@
-// The methods that the daemon serves, apart from gRPC. All of it runs under the loop's lock, and
-// none of it waits on a client.
+// The methods that the daemon serves, apart from gRPC. All of it runs under the scheduling lock,
+// and none of it waits on a client.
 
 #ifndef WEIR_SCHEDULER_SERVER_ROUTER_H_
 #define WEIR_SCHEDULER_SERVER_ROUTER_H_
@@ -11,11 +11,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "proto/control.pb.h"
 #include "scheduler/server/peer.h"
-
-namespace google::protobuf {
-class MessageLite;
-}  // namespace google::protobuf
 
 namespace weir {
 
@@ -79,6 +76,12 @@ class Router {
                         if (auto hear = open(call)) Parse<Request>(*call, std::move(hear));
                       },
                       true};
+  }
+
+  // For a unary call whose answer is empty.
+  static void Acknowledge(Call& call, const absl::Status& status) {
+    if (status.ok()) call.Send(proto::Done());
+    call.Finish(status);
   }
 
   template <typename Response>

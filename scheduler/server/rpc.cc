@@ -17,7 +17,6 @@
 #include "absl/strings/strip.h"
 #include "proto/codec.h"
 #include "scheduler/server/listener.h"
-#include "scheduler/server/node.h"
 
 namespace weir {
 namespace {
@@ -31,6 +30,7 @@ using Completion = std::function<void(bool ok)>;
 void* Then(Completion completion) { return new Completion(std::move(completion)); }
 
 struct Server {
+  const Router* router = nullptr;
   Node* node = nullptr;
   grpc::AsyncGenericService service;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
@@ -87,7 +87,7 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   }
 
  private:
-  Quotas& quotas() { return server_.node->quotas(); }
+  Quotas& quotas() { return server_.node->quotas; }
 
   absl::Status Spend(Quotas::Rate rate, double amount) {
     return admin ? absl::OkStatus() : quotas().Spend(MonotonicNow(), peer.uid, rate, amount);
@@ -108,9 +108,9 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
     // gRPC may tell of a call's end before its start.
     if (over_) return End();
     peer = connection_->peer;
-    admin = server_.node->IsAdmin(peer);
+    admin = server_.node->access.IsAdmin(peer);
     if (const absl::Status status = Spend(Quotas::kCalls, 1); !status.ok()) return Finish(status);
-    const auto& methods = server_.node->router().methods();
+    const auto& methods = server_.router->methods();
     const auto method = methods.find(context_.method());
     if (method == methods.end()) {
       return Finish(absl::UnimplementedError("the daemon has no such method: is it older?"));
@@ -189,15 +189,16 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
 
 }  // namespace
 
-PostToRpcThread ServeRpcs(Node& node, Fd socket) {
+PostToRpcThread ServeRpcs(const Router& router, Node& node, Fd socket) {
   // Any client could fill the log through these. Quotas logs what is refused, at a bounded rate.
   gpr_set_log_function([](gpr_log_func_args*) {});
   google::protobuf::SetLogHandler(nullptr);
 
   Server& server = *new Server;
+  server.router = &router;
   server.node = &node;
   server.listener.emplace(
-      node.loop(), std::move(socket), node.access(), node.quotas(),
+      node.loop, std::move(socket), node.access, node.quotas,
       [&server](int connection) { grpc::AddInsecureChannelFromFd(server.grpc.get(), connection); });
 
   grpc::ServerBuilder builder;
@@ -216,7 +217,7 @@ PostToRpcThread ServeRpcs(Node& node, Fd socket) {
     void* tag = nullptr;
     bool ok = false;
     while (server.queue->Next(&tag, &ok)) {
-      const std::lock_guard lock(server.node->loop().mutex());
+      const MutexLock lock(scheduling_mutex);
       (*std::unique_ptr<Completion>(static_cast<Completion*>(tag)))(ok);
     }
   }).detach();

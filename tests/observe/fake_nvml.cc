@@ -108,6 +108,11 @@ Result nvmlDeviceGetName(const Device*, char* text, unsigned size) {
   return kSuccess;
 }
 
+Result nvmlDeviceGetMemoryInfo(const Device* device, uint64_t* total) {
+  *total = (device == &kDevices[0] ? 80ULL : 10ULL) << 30;
+  return kSuccess;
+}
+
 Result nvmlDeviceGetComputeRunningProcesses_v3(const Device* device, unsigned* count,
                                                Process* out) {
   return List("compute", device, count, out);

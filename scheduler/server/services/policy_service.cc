@@ -1,4 +1,4 @@
-// The daemon's side of proto/lab/policy.proto. Runs under the loop's lock.
+// The daemon's side of proto/lab/policy.proto. Runs under the scheduling lock.
 
 #include <memory>
 #include <optional>
@@ -6,7 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/system.h"
 #include "scheduler/core/remote_policy.h"
-#include "scheduler/server/host.h"
+#include "scheduler/server/log.h"
+#include "scheduler/server/node/node.h"
 #include "scheduler/server/services/services.h"
 
 namespace weir {
@@ -16,17 +17,7 @@ constexpr absl::Duration kPatience = absl::Milliseconds(500);
 
 class PolicyService {
  public:
-  explicit PolicyService(Host& host) : host_(host), watchdog_(host.loop(), [this] { Watch(); }) {
-    host.router().Bidirectional<proto::Answer>("/weir.proto.Policies/Serve",
-                                               std::bind_front(&PolicyService::Open, this));
-  }
-
- private:
-  struct Session {
-    std::shared_ptr<Call> call;
-    // From its hello on. The core may use it for as long as the session is `current_`.
-    std::optional<RemotePolicy> remote;
-  };
+  explicit PolicyService(Node& node) : node_(node), watchdog_(node.loop, [this] { Watch(); }) {}
 
   std::function<void(const proto::Answer&)> Open(const std::shared_ptr<Call>& call) {
     if (!call->admin) {
@@ -44,9 +35,17 @@ class PolicyService {
       if (session != current_) return;
       const std::string device = session->remote->Hear(MonotonicNow(), answer);
       if (!session->remote->failure().empty()) return Replace(session->remote->failure());
-      host_.Reconsider(device);
+      node_.dispatcher.core().Reconsider(device);
+      node_.dispatcher.Decide();
     };
   }
+
+ private:
+  struct Session {
+    std::shared_ptr<Call> call;
+    // From its hello on. The core may use it for as long as the session is `current_`.
+    std::optional<RemotePolicy> remote;
+  };
 
   void Begin(const std::shared_ptr<Session>& session, const proto::Answer& first) {
     Call& call = *session->call;
@@ -59,12 +58,12 @@ class PolicyService {
           watchdog_.WakeBy(MonotonicNow() + kPatience);
         });
     const auto& devices = first.hello().devices();
-    host_.ImposePolicy(remote.AsPolicy(), {devices.begin(), devices.end()}, [this, session] {
+    node_.policies.Impose(remote.AsPolicy(), {devices.begin(), devices.end()}, [this, session] {
       current_.reset();
       session->call->Finish(absl::AbortedError("an admin chose another policy"));
     });
     current_ = session;
-    Say("policy " + remote.name() + " is in force");
+    Log("policy " + remote.name() + " is in force");
   }
 
   void Watch() {
@@ -77,18 +76,22 @@ class PolicyService {
   void Replace(const std::string& cause) {
     const std::shared_ptr<Session> session = std::exchange(current_, nullptr);
     const std::string note = "policy " + session->remote->name() + " was replaced: " + cause;
-    host_.WithdrawPolicy(note);
+    node_.policies.Withdraw(note);
     session->call->Finish(absl::AbortedError(note));
-    Say(note);
+    Log(note);
   }
 
-  Host& host_;
+  Node& node_;
   Loop::Timer watchdog_;
   std::shared_ptr<Session> current_;
 };
 
 }  // namespace
 
-void ServePolicies(Host& host) { new PolicyService(host); }
+void ServePolicies(Router& router, Node& node) {
+  router.Bidirectional<proto::Answer>(
+      "/weir.proto.Policies/Serve",
+      std::bind_front(&PolicyService::Open, std::make_shared<PolicyService>(node)));
+}
 
 }  // namespace weir

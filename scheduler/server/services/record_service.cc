@@ -1,4 +1,4 @@
-// The daemon's side of proto/lab/record.proto. Runs under the loop's lock.
+// The daemon's side of proto/lab/record.proto. Runs under the scheduling lock.
 
 #include <map>
 #include <memory>
@@ -6,7 +6,7 @@
 
 #include "base/system.h"
 #include "proto/lab/record.pb.h"
-#include "scheduler/server/host.h"
+#include "scheduler/server/node/node.h"
 #include "scheduler/server/services/services.h"
 
 namespace weir {
@@ -16,18 +16,18 @@ constexpr absl::Duration kPeriod = absl::Milliseconds(100);
 
 class Recorder final : public Observer {
  public:
-  Recorder(Host& host, Call& call)
-      : host_(host), call_(call), timer_(host.loop(), [this] { Flush(); }) {
-    host.Tally();
-    host.AddObserver(*this);
+  Recorder(Node& node, Call& call)
+      : node_(node), call_(call), timer_(node.loop, [this] { Flush(); }) {
+    node.Tally();
+    node.AddObserver(*this);
     SampleChanges(start_);
-    host.WantPromptReports(true);
+    node.dispatcher.WantPromptReports(true);
     timer_.WakeBy(start_ + kPeriod);
   }
 
   void End() {
-    host_.RemoveObserver(*this);
-    host_.WantPromptReports(false);
+    node_.observers.Remove(*this);
+    node_.dispatcher.WantPromptReports(false);
   }
 
  private:
@@ -52,11 +52,12 @@ class Recorder final : public Observer {
     changed_.erase(tenant.id);
   }
 
-  void Heard(absl::Time /*now*/, const TenantInfo& tenant, const proto::Report& report) override {
-    const Seen seen = {.busy = report.busy() || report.has_request(),
-                       .commands = report.commands(),
-                       .can_slice = report.abilities().slice(),
-                       .can_freeze = report.abilities().freeze()};
+  void Heard(absl::Time /*now*/, const TenantInfo& tenant) override {
+    const Report& report = tenant.report;
+    const Seen seen = {.busy = report.wants_device(),
+                       .commands = report.commands,
+                       .can_slice = report.abilities.slice,
+                       .can_freeze = report.abilities.freeze};
     const Seen last = std::exchange(seen_[tenant.id], seen);
     if (seen.busy != last.busy) changed_.insert(tenant.id);
     if (seen.can_slice != last.can_slice || seen.can_freeze != last.can_freeze) AddTerms(tenant);
@@ -93,12 +94,12 @@ class Recorder final : public Observer {
     sample.set_at_us(absl::ToInt64Microseconds(now - start_));
     sample.set_busy(seen_[id].busy);
     sample.set_commands(seen_[id].commands);
-    sample.set_device_us(absl::ToInt64Microseconds(host_.Inspect(id).device_time));
+    sample.set_device_us(absl::ToInt64Microseconds(node_.Inspect(id).device_time));
     return sample;
   }
 
   void Flush() {
-    host_.Tally();
+    node_.Tally();
     const absl::Time now = MonotonicNow();
     for (const auto& [id, seen] : seen_) {
       if (seen.busy) changed_.insert(id);
@@ -110,7 +111,7 @@ class Recorder final : public Observer {
     timer_.WakeBy(now + kPeriod);
   }
 
-  Host& host_;
+  Node& node_;
   Call& call_;
   Loop::Timer timer_;
   const absl::Time start_ = MonotonicNow();
@@ -119,19 +120,19 @@ class Recorder final : public Observer {
   proto::Samples unsent_;
 };
 
-void Record(Host& host, const std::shared_ptr<Call>& call, const proto::RecordRequest& /*asked*/) {
+void Record(Node& node, const std::shared_ptr<Call>& call, const proto::RecordRequest& /*asked*/) {
   if (!call->admin) {
     return call->Finish(
         absl::PermissionDeniedError("recording needs root, the daemon's user or the group weir"));
   }
-  call->on_end = [recorder = std::make_shared<Recorder>(host, *call)] { recorder->End(); };
+  call->on_end = [recorder = std::make_shared<Recorder>(node, *call)] { recorder->End(); };
 }
 
 }  // namespace
 
-void ServeRecordings(Host& host) {
-  host.router().ServerStream<proto::RecordRequest>("/weir.proto.Recorder/Record",
-                                                   std::bind_front(Record, std::ref(host)));
+void ServeRecordings(Router& router, Node& node) {
+  router.ServerStream<proto::RecordRequest>("/weir.proto.Recorder/Record",
+                                            std::bind_front(Record, std::ref(node)));
 }
 
 }  // namespace weir

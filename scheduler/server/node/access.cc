@@ -1,4 +1,4 @@
-#include "scheduler/server/access.h"
+#include "scheduler/server/node/access.h"
 
 #include <fnmatch.h>
 #include <unistd.h>
@@ -70,8 +70,7 @@ bool Access::HasAdminIds(const Peer& peer) const {
 }
 
 bool Access::IsAdmin(const Peer& peer) const {
-  // A peer with no groups has not come through the socket: it is the daemon itself.
-  return HasAdminIds(peer) && (peer.groups.empty() || InCgroups(peer, config_.admin_cgroups));
+  return HasAdminIds(peer) && InCgroups(peer, config_.admin_cgroups);
 }
 
 absl::Status Access::NeedsAdmin(const std::string& what) const {

@@ -9,7 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "scheduler/server/frames.h"
-#include "scheduler/server/node.h"
+#include "scheduler/server/node/status.h"
+#include "scheduler/server/services/services.h"
 
 namespace weir {
 namespace {
@@ -75,8 +76,11 @@ struct FakeCall final : Call {
 
 class World {
  public:
-  World(std::string_view input, const std::string& state)
-      : script_(input), node_(loop_, Overrides(state), Config(), [this] { return now_; }) {
+  World(std::string_view input, const StateFile& state)
+      : script_(input), node_(loop_, Config(), {}, std::bind_front(&StateFile::Write, &state)) {
+    ServeTenants(router_, node_);
+    ServeJobControl(router_, node_);
+    ServeNodeControl(router_, node_);
     const std::pair<uid_t, pid_t> people[] = {{0, 1}, {kBound, getpid()}, {kFree, getppid()}};
     for (const auto& [uid, pid] : people) {
       peers_.push_back({InspectProcess(pid).value_or(ProcessInfo{{pid}}).id, uid, {uid}});
@@ -84,24 +88,32 @@ class World {
   }
 
   void Run() {
+    const MutexLock lock(scheduling_mutex);
     while (!script_.empty()) {
       Step();
+      AwaitWrites();
       std::erase_if(calls_, [](const auto& call) { return call->over && (call->End(), true); });
       Check();
     }
     for (const auto& call : calls_) call->End();
-    const proto::NodeStatus status = node_.Status({});
+    const proto::NodeStatus status = StatusFor(node_, {});
     Require(status.tenants().empty() && status.devices().empty(), "a tenant outlived its call");
   }
 
  private:
-  void Step() {
+  void AwaitWrites() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(scheduling_mutex) {
+    scheduling_mutex.Unlock();
+    node_.overrides.AwaitWrites();
+    scheduling_mutex.Lock();
+  }
+
+  void Step() ABSL_EXCLUSIVE_LOCKS_REQUIRED(scheduling_mutex) {
     const size_t kind = script_.Below(32);
     if (kind < 4) return Join();
     if (kind < 10) return Control();
     if (kind < 14) {
       now_ += absl::Microseconds(script_.Pick(kMicroseconds));
-      return node_.Reconsider("");
+      return node_.dispatcher.Decide();
     }
     if (kind == 14) return node_.Configure(*ParseConfig(script_.Pick(kConfigs), ""));
     if (kind == 15) return void(FrameReader().Read(std::string(25, 0) + script_.Bytes(40)));
@@ -122,8 +134,8 @@ class World {
   std::shared_ptr<FakeCall> Open(const std::string& method) {
     const auto call = calls_.emplace_back(std::make_shared<FakeCall>());
     call->peer = script_.Pick(peers_);
-    call->admin = node_.IsAdmin(call->peer);
-    node_.router().methods().at("/weir.proto." + method).start(call);
+    call->admin = node_.access.IsAdmin(call->peer);
+    router_.methods().at("/weir.proto." + method).start(call);
     return call;
   }
 
@@ -165,7 +177,7 @@ class World {
     Deliver(call, message);
   }
 
-  void Control() {
+  void Control() ABSL_EXCLUSIVE_LOCKS_REQUIRED(scheduling_mutex) {
     proto::SetRequest set;
     set.mutable_target()->set_pid(script_.Pick(peers_).process.pid);
     AddTerms(set.mutable_terms());
@@ -185,16 +197,17 @@ class World {
 
     const std::string before = BeyondReach(call->peer);
     Deliver(*call, *request);
+    AwaitWrites();
     Require(call->admin || BeyondReach(call->peer) == before, "a user changed what is not theirs");
   }
 
   // The policy, and the terms and holds of other users.
   std::string BeyondReach(const Peer& peer) {
-    const proto::NodeStatus status = node_.Status({});
+    const proto::NodeStatus status = StatusFor(node_, {});
     std::string text = status.policy();
     for (const proto::TenantStatus& tenant : status.tenants()) {
       if (tenant.uid() == peer.uid) continue;
-      const Entitlement& has = node_.Find(tenant.id())->entitlement;
+      const Entitlement& has = node_.roster.Find(tenant.id())->entitlement;
       text += absl::StrCat(has.held, " ", has.terms.priority, " ", has.terms.weight, " ",
                            has.terms.cap, " ", has.terms.memory, ";");
     }
@@ -202,7 +215,9 @@ class World {
   }
 
   void Check() {
-    const proto::NodeStatus status = node_.Status({});
+    const char* fault = node_.dispatcher.core().Check();
+    Require(fault == nullptr, fault);
+    const proto::NodeStatus status = StatusFor(node_, {});
     for (const proto::DeviceStatus& device : status.devices()) {
       Require(device.note().empty(), "a built-in policy failed");
     }
@@ -210,16 +225,16 @@ class World {
       Require(tenant.device_seconds() >= 0 && tenant.held_seconds() >= 0, "an account is broken");
       if (tenant.uid() == 0 || admin_has_set_) continue;
       Require(tenant.priority() <= kNormalPriority, "a user has more than normal");
-      Require(
-          tenant.uid() != kBound || node_.access().config().rules.empty() || tenant.cap() < 0.02,
-          "a claim beat a rule");
+      Require(tenant.uid() != kBound || node_.access.config().rules.empty() || tenant.cap() < 0.02,
+              "a claim beat a rule");
     }
   }
 
   Script script_;
   absl::Time now_ = absl::UnixEpoch() + absl::Hours(1);
-  Loop loop_;
+  Loop loop_{[this] { return now_; }};
   Node node_;
+  Router router_;
   std::vector<Peer> peers_;
   std::vector<std::shared_ptr<FakeCall>> calls_;
   std::set<std::shared_ptr<FakeCall>> tenants_;
@@ -233,7 +248,8 @@ class World {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::string folder = std::filesystem::temp_directory_path() / "weir-fuzz-XXXXXX";
   weir::Require(mkdtemp(folder.data()) != nullptr, "cannot make a folder");
-  weir::World({reinterpret_cast<const char*>(data), size}, folder + "/state").Run();
+  weir::World({reinterpret_cast<const char*>(data), size}, weir::StateFile(folder + "/state"))
+      .Run();
   std::filesystem::remove_all(folder);
   return 0;
 }

@@ -1,7 +1,7 @@
 // Who may claim and change what, by the config's classes and rules.
 
-#ifndef WEIR_SCHEDULER_SERVER_ACCESS_H_
-#define WEIR_SCHEDULER_SERVER_ACCESS_H_
+#ifndef WEIR_SCHEDULER_SERVER_NODE_ACCESS_H_
+#define WEIR_SCHEDULER_SERVER_NODE_ACCESS_H_
 
 #include <string>
 #include <utility>
@@ -62,4 +62,4 @@ class Access {
 
 }  // namespace weir
 
-#endif  // WEIR_SCHEDULER_SERVER_ACCESS_H_
+#endif  // WEIR_SCHEDULER_SERVER_NODE_ACCESS_H_

@@ -1,33 +1,39 @@
-#include "scheduler/server/services/trace_service.h"
+// The daemon's side of proto/observe/observe.proto. A trace costs nothing while none is being
+// taken.
 
 #include <algorithm>
 #include <optional>
 #include <tuple>
 #include <utility>
 
-namespace weir::accounts {
+#include "scheduler/server/node/status.h"
+#include "scheduler/server/services/services.h"
+
+namespace weir {
 namespace {
+
+using accounts::Monitor;
 
 constexpr absl::Duration kFlushEvery = absl::Milliseconds(100);
 // Each one adds to every decision's cost. Admins have as many again, so others cannot shut them
 // out.
-constexpr int kMostRecordings = 4;
+constexpr int kMostTraces = 4;
 
-class Recording final : public Observer {
+class Trace final : public Observer {
  public:
-  Recording(Host& host, Monitor& monitor, Call& call, const proto::TraceRequest& request)
-      : host_(host),
+  Trace(Node& node, Monitor& monitor, Call& call, const proto::TraceRequest& request)
+      : node_(node),
         monitor_(monitor),
         call_(call),
         exact_(request.exact()),
-        timer_(host.loop(), [this] { Flush(); }) {
+        timer_(node.loop, [this] { Flush(); }) {
     if (request.duration_us() > 0)
       end_ = MonotonicNow() + absl::Microseconds(request.duration_us());
-    host_.AddObserver(*this);
+    node_.AddObserver(*this);
     Flush();
   }
-  Recording(const Recording&) = delete;
-  ~Recording() { host_.RemoveObserver(*this); }
+  Trace(const Trace&) = delete;
+  ~Trace() { node_.observers.Remove(*this); }
 
   void Joined(absl::Time now, const TenantInfo& tenant) override { Changed(now, tenant); }
 
@@ -35,7 +41,7 @@ class Recording final : public Observer {
     seen_.try_emplace(tenant.id);
     proto::TraceEvent::Identity& identity = *Add(now, tenant.id).mutable_identity();
     identity.set_pid(tenant.peer.process.pid);
-    identity.set_name(host_.NameFor(call_.peer, tenant));
+    identity.set_name(NameFor(node_, call_.peer, tenant));
     identity.set_class_(tenant.class_name);
     identity.set_device(tenant.device);
     identity.set_device_name(tenant.device_name);
@@ -65,10 +71,8 @@ class Recording final : public Observer {
 
   void Compare(absl::Time now, TenantId id, Seen& seen) {
     using enum Standing::State;
-    const Standing standing = host_.Inspect(id);
-    const auto why = [&] {
-      return ExplainHold(host_, call_.peer, standing.reason, standing.behind);
-    };
+    const Standing standing = node_.Inspect(id);
+    const auto why = [&] { return Explain(node_, call_.peer, standing.reason, standing.behind); };
     const bool held = standing.state == kHeld;
     const bool coarse = standing.state == kRunning && !monitor_.IsPrompt(standing);
     const std::tuple activity(standing.state, held ? standing.reason : Reason::kNone,
@@ -99,11 +103,11 @@ class Recording final : public Observer {
     chunk_.Clear();
     if (now < end_) return timer_.WakeBy(std::min(now + kFlushEvery, end_));
     // The call ends only once the client has read it all, which it may never do.
-    host_.RemoveObserver(*this);
+    node_.observers.Remove(*this);
     call_.Finish(absl::OkStatus());
   }
 
-  Host& host_;
+  Node& node_;
   Monitor& monitor_;
   Call& call_;
   const bool exact_;
@@ -115,13 +119,15 @@ class Recording final : public Observer {
 
 }  // namespace
 
-void ServeTraces(Host& host, Monitor& monitor) {
+void ServeObserving(Router& router, Node& node, Monitor& monitor) {
+  router.Unary<proto::LookRequest, proto::LookReply>("/weir.proto.Observe/Look",
+                                                     std::bind_front(&Monitor::Look, &monitor));
   auto running = std::make_shared<std::map<bool, int>>();
-  host.router().ServerStream<proto::TraceRequest>(
+  router.ServerStream<proto::TraceRequest>(
       "/weir.proto.Observe/Trace",
-      [&host, &monitor, running](const std::shared_ptr<Call>& call, const auto& request) {
+      [&node, &monitor, running](const std::shared_ptr<Call>& call, const auto& request) {
         int& count = (*running)[call->admin];
-        if (count >= kMostRecordings) {
+        if (count >= kMostTraces) {
           return call->Finish(absl::ResourceExhaustedError("too many traces are being taken"));
         }
         if (request.exact()) {
@@ -130,9 +136,9 @@ void ServeTraces(Host& host, Monitor& monitor) {
           }
         }
         ++count;
-        auto recording = std::make_shared<Recording>(host, monitor, *call, request);
-        call->on_end = [call, recording, &count] { --count; };
+        auto trace = std::make_shared<Trace>(node, monitor, *call, request);
+        call->on_end = [call, trace, &count] { --count; };
       });
 }
 
-}  // namespace weir::accounts
+}  // namespace weir
