@@ -11,6 +11,10 @@ weir_library(
         "mutex.h",
         "wakeup.h",
     ],
+    visibility = [
+        "//:above_base",
+        "//third_party:__pkg__",
+    ],
     deps = ["//third_party:absl"],
 )
 

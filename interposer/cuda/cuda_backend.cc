@@ -41,7 +41,9 @@ CudaBackend* CudaBackend::Join(CUdevice ordinal) {
     return nullptr;
   }
   driver().cuDeviceGetName(name, sizeof name - 1, ordinal);
-  Tenant& tenant = Tenant::Join(nvidia::GpuId(uuid.bytes), name);
+  size_t memory = 0;
+  driver().cuDeviceTotalMem_v2(&memory, ordinal);
+  Tenant& tenant = Tenant::Join(nvidia::GpuId(uuid.bytes), name, memory);
 
   auto& backends = Single<Backends>();
   const MutexLock lock(backends.mutex);

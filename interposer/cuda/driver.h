@@ -14,6 +14,7 @@ namespace weir::cuda {
   X(cuDeviceGetName)              \
   X(cuDeviceGetUuid_v2)           \
   X(cuDevicePrimaryCtxGetState)   \
+  X(cuDeviceTotalMem_v2)          \
   X(cuEventCreate)                \
   X(cuEventQuery)                 \
   X(cuEventRecord)                \

@@ -121,6 +121,8 @@ Identity Identify(cl_device_id device) {
   auto* platform =
       Query<cl_platform_id>(cl.clGetDeviceInfo, device, CL_DEVICE_PLATFORM).value_or(nullptr);
   Identity identity{.id = UuidOf(device), .name = Text(cl.clGetDeviceInfo, device, CL_DEVICE_NAME)};
+  identity.memory_bytes =
+      Query<cl_ulong>(cl.clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE).value_or(0);
   const std::vector<cl_device_id> devices = DevicesOf(platform);
   identity.index = static_cast<int>(std::ranges::find(devices, device) - devices.begin());
   if (identity.id.empty()) {

@@ -16,6 +16,7 @@ struct Identity {
   // `GPU-<uuid>` as under CUDA, or `<platform>/<device>/<index>` where the driver reports no UUID.
   std::string id;
   std::string name;
+  cl_ulong memory_bytes = 0;
   // Among its platform's devices.
   int index = 0;
   bool is_cpu = false;

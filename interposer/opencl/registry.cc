@@ -37,7 +37,7 @@ Registry& Registry::Get() { return PerProcess<Registry>(); }
 
 OpenClBackend* Registry::Join(cl_device_id device) {
   const Identity identity = Identify(device);
-  Tenant& tenant = Tenant::Join(identity.id, identity.name);
+  Tenant& tenant = Tenant::Join(identity.id, identity.name, identity.memory_bytes);
   {
     const MutexLock lock(mutex_);
     tenants_[device] = &tenant;

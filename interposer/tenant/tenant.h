@@ -32,7 +32,7 @@ class Tenant final : public link::Listener {
   // Call it each time the program has made a context on the device. The first call joins the
   // daemon, without waiting for it: the gates stay closed until it answers or proves absent.
   static Tenant& Join(const std::string& device_id, const std::string& device_name,
-                      uint64_t device_memory_bytes = 0);
+                      uint64_t device_memory_bytes);
 
   // Names a call that may put work on a device past weir, for `weir status`. Joins nothing.
   static void NoteUnknownCall(std::string_view name);

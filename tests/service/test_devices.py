@@ -2,6 +2,9 @@
 
 import shutil
 
+import pytest
+
+from tests.cuda.conftest import cuda  # noqa: F401 - a fixture
 from tests.support import PROGRAMS
 from tests.support.process import eventually
 
@@ -48,3 +51,14 @@ def test_a_driver_that_fails_is_named_and_the_daemon_goes_on(bare_node):
     start_daemon(bare_node, FAKE_NVML_INIT="4")
     eventually(lambda: "NVML cannot list every GPU" in bare_node.daemon.stderr, "the complaint")
     assert devices(bare_node) == {}
+
+
+@pytest.mark.cuda
+@pytest.mark.fake_only
+def test_a_device_that_no_driver_lists_is_known_for_as_long_as_it_has_a_tenant(cuda):  # noqa: F811
+    cuda.node.start_daemon()
+    tenant = cuda.joined()
+    device = cuda.node.tenant(tenant.process)["device"]
+    assert devices(cuda.node)[device][1] == 16 * GIB
+    tenant.process.kill()
+    eventually(lambda: device not in devices(cuda.node), "the device to go")

@@ -1,4 +1,4 @@
-"""What weir changes in gRPC's transport (third_party/grpc_*.cc) leaves no stream waiting."""
+"""What weir changes in gRPC's transport (third_party/grpc_wakeups.cc) leaves no stream waiting."""
 
 import fcntl
 import struct

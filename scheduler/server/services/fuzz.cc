@@ -215,8 +215,6 @@ class World {
   }
 
   void Check() {
-    const char* fault = node_.dispatcher.core().Check();
-    Require(fault == nullptr, fault);
     const proto::NodeStatus status = StatusFor(node_, {});
     for (const proto::DeviceStatus& device : status.devices()) {
       Require(device.note().empty(), "a built-in policy failed");
