@@ -8,7 +8,7 @@ int main(int argc, char** argv) {
   namespace lab = weir::lab;
   const weir::CommandLine command_line{
       .name = "weir",
-      .version = "weir 0.1.0",
+      .version = "weir 0.2.0",
       .help = "weir shares a GPU among unmodified programs, by priority.",
       .footer = "WEIR_SOCKET names the daemon's socket; the default is /run/weir/weir.sock.",
       .commands = {cli::DaemonCommand(), cli::RunCommand(), cli::SetCommand(), cli::HoldCommand(),

@@ -28,14 +28,6 @@ weir_library(
     ],
 )
 
-# What a user of absl::Status depends on. abseil is built as C++14, where it defines one of that
-# class's constants, which C++20 defines again as an inline variable.
-weir_library(
-    name = "status",
-    linkopts = ["-Wl,--allow-multiple-definition"],
-    deps = ["//third_party:absl"],
-)
-
 weir_library(
     name = "system",
     srcs = [
@@ -49,7 +41,6 @@ weir_library(
     copts = ["-O1"],
     deps = [
         ":socket",
-        ":status",
         ":threads",
     ],
 )
@@ -65,7 +56,7 @@ weir_library(
     name = "units",
     srcs = ["units.cc"],
     hdrs = ["units.h"],
-    deps = [":status"],
+    deps = ["//third_party:absl"],
 )
 
 weir_library(

@@ -47,6 +47,13 @@ absl::Status PreloadInterposer() {
     // A sanitizer's runtime insists on coming first.
     setenv("LD_PRELOAD", (before.empty() ? *path : before + ":" + *path).c_str(), 1);
   }
+  // The interposer asks for this itself, but not where the program has defaults of its own. The
+  // user's options come later, and so win.
+  constexpr char kAnyOrder[] = "verify_asan_link_order=0";
+  const std::string options = Variable("ASAN_OPTIONS");
+  if (!options.starts_with(kAnyOrder)) {
+    setenv("ASAN_OPTIONS", absl::StrCat(kAnyOrder, options.empty() ? "" : ":", options).c_str(), 1);
+  }
   return absl::OkStatus();
 }
 

@@ -63,7 +63,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: install
-          image: weir:0.1.0
+          image: weir:0.2.0
           command:
             - sh
             - -ec
@@ -87,7 +87,7 @@ spec:
             - {name: cdi, mountPath: /run/cdi}
       containers:
         - name: daemon
-          image: weir:0.1.0
+          image: weir:0.2.0
           args: [daemon, --config, /etc/weir/weir.toml]
           resources:
             limits: {cpu: "1", memory: 256Mi}

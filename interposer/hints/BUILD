@@ -21,7 +21,7 @@ genrule(
         "python/weir/__init__.py",
         "python/weir/py.typed",
     ],
-    outs = ["weir_hints-0.1.0-py3-none-any.whl"],
+    outs = ["weir_hints-0.2.0-py3-none-any.whl"],
     cmd = "SOURCE_DATE_EPOCH=315532800 $(location @toolchain//:bin/python) -I -m flit_core.wheel " +
           "--outdir $(RULEDIR) $$(dirname $(location python/pyproject.toml)) >/dev/null",
     tools = ["@toolchain//:bin/python"],

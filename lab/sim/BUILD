@@ -22,7 +22,6 @@ weir_library(
         "tenant.h",
     ],
     deps = [
-        "//base:status",
         "//interposer/tenant:protocol",
         "//scheduler/core",
     ],

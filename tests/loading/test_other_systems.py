@@ -107,14 +107,19 @@ def test_a_32_bit_program_runs(node, debian):
     assert native and node.run(*command).finish() == native
 
 
-def test_a_program_with_address_sanitizer_runs_and_is_still_checked(node, tmp_path):
+@pytest.mark.parametrize("own_defaults", [False, True], ids=["preloaded", "with-own-defaults"])
+def test_a_program_with_address_sanitizer_runs_and_is_still_checked(node, tmp_path, own_defaults):
     source = tmp_path / "overflow.c"
     source.write_text(
-        "#include <stdlib.h>\nint main(int n) { return *((char*)calloc(1, 8) + 4 * n) + 5; }"
+        "#include <stdlib.h>\nint main(int n) { return *((char*)calloc(1, 8) + 4 * n) + 5; }\n"
+        + own_defaults * 'const char* __asan_default_options() { return "verbosity=0"; }'
     )
     subprocess.run(["gcc", "-fsanitize=address", source, "-o", tmp_path / "overflow"], check=True)
     env = {"ASAN_OPTIONS": "detect_leaks=0 exitcode=9"}
-    sound, faulty = (node.run(tmp_path / "overflow", *words, env=env) for words in ([], ["x"]))
+    if not own_defaults:
+        env["LD_PRELOAD"] = str(INTERPOSER)
+    start = node.run if own_defaults else node.start
+    sound, faulty = (start(tmp_path / "overflow", *words, env=env) for words in ([], ["x"]))
     sound.finish(status=5)
     faulty.finish(status=9)
     assert sound.stderr == "" and "heap-buffer-overflow" in faulty.stderr

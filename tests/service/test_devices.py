@@ -60,5 +60,5 @@ def test_a_device_that_no_driver_lists_is_known_for_as_long_as_it_has_a_tenant(c
     tenant = cuda.joined()
     device = cuda.node.tenant(tenant.process)["device"]
     assert devices(cuda.node)[device][1] == 16 * GIB
-    tenant.process.kill()
+    tenant.finish()
     eventually(lambda: device not in devices(cuda.node), "the device to go")
