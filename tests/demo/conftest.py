@@ -11,12 +11,13 @@ def pocl_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def scratch(bare_node, pocl_cache):
+def scratch(request, bare_node, pocl_cache):
     """TMPDIR, which every test must leave empty and unused. PoCL is the only OpenCL vendor."""
     folder = bare_node.folder / "tmp"
     folder.mkdir()
     bare_node.env |= {"TMPDIR": str(folder), "POCL_CACHE_DIR": str(pocl_cache)}
-    use_vendors(bare_node, pocl=pocl_library())
+    if not request.node.get_closest_marker("gpu_only"):
+        use_vendors(bare_node, pocl=pocl_library())
     yield folder
 
     def strays():
