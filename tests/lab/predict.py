@@ -16,12 +16,12 @@ from tests.support import WEIR
 
 TOLERANCE = 0.15
 
-# The benchmark's workloads as each runs alone on an H200. Nothing here depends on its neighbour.
+# The benchmark's workloads as each runs alone on an H100. Nothing here depends on its neighbour.
 WORKLOADS = {
-    "graph": 'kernel = "1.4ms"\ngap = "1ms"\nrandom_gap = "4ms"',
-    "bert": 'kernel = "32.8us"\nkernels = 240\ngap = "1ms"\nrandom_gap = "15ms"',
-    "train": 'kernel = "60us"\nkernels = 915\nspread = "100%"',
-    "gemm": 'kernel = "12.6ms"\nkernels = 4\nclock = "78%"',
+    "graph": 'kernel = "1.49ms"\ngap = "1ms"\nrandom_gap = "4ms"',
+    "bert": 'kernel = "33.6us"\nkernels = 240\ngap = "1ms"\nrandom_gap = "15ms"',
+    "train": 'kernel = "71us"\nkernels = 915\nspread = "100%"',
+    "gemm": 'kernel = "12.65ms"\nkernels = 4\nclock = "78%"',
 }
 PAIRS = [(server, worker) for server in ("graph", "bert") for worker in ("train", "gemm")]
 POLICIES = {"driver": "none", "weir": "priority"}
