@@ -2,7 +2,7 @@ load("//tools:rules.bzl", "weir_library")
 
 package(default_visibility = ["//:above_base"])
 
-# The interposer uses only this library and the next, which need little of abseil.
+# The interposer uses only this library and the next two, which need little of abseil.
 weir_library(
     name = "threads",
     srcs = ["wakeup.cc"],
@@ -26,6 +26,13 @@ weir_library(
         "fd.h",
         "socket.h",
     ],
+)
+
+weir_library(
+    name = "quantity",
+    srcs = ["quantity.cc"],
+    hdrs = ["quantity.h"],
+    deps = ["//third_party:absl"],
 )
 
 weir_library(
@@ -56,7 +63,7 @@ weir_library(
     name = "units",
     srcs = ["units.cc"],
     hdrs = ["units.h"],
-    deps = ["//third_party:absl"],
+    deps = [":quantity"],
 )
 
 weir_library(

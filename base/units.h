@@ -18,7 +18,7 @@ absl::Status Expected(absl::string_view what, absl::string_view text);
 absl::StatusOr<double> ParseFraction(absl::string_view text);
 // "20ms", "1.5 s", "500us". The unit is required.
 absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text);
-// "8GiB", "8G" and "8Gi" are powers of 1024, and "8GB" of 1000. A bare number is bytes.
+// As for BytesIn.
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text);
 
 }  // namespace weir

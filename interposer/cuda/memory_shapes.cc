@@ -57,7 +57,10 @@ template <class Handle, class Call>
 CUresult Allocate(Kind kind, const Payer& payer, uint64_t bytes, Handle* made, Call call) {
   if (payer.budget == nullptr) return call();
   Charge charge(bytes);
-  if (!charge.AddTo(*payer.budget)) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!charge.AddTo(*payer.budget)) {
+    payer.budget->NoteRefusal();
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
   const CUresult result = call();
   if (result == CUDA_SUCCESS && bytes > 0) {
     Single<Allocations>().Add({kind, Id(*made)}, std::move(charge), payer.owner);

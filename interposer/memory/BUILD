@@ -19,5 +19,9 @@ weir_library(
     name = "budget",
     srcs = ["budget.cc"],
     hdrs = ["budget.h"],
-    deps = ["//base:threads"],
+    deps = [
+        "//base:quantity",
+        "//base:socket",
+        "//base:threads",
+    ],
 )

@@ -2,15 +2,21 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+
+#include "base/environment.h"
+#include "base/quantity.h"
 
 namespace weir {
 
 MemoryBudget::MemoryBudget(Wakeup& changed) : wakeup_(changed), limit_(LimitAtStart()) {}
 
 uint64_t MemoryBudget::LimitAtStart() {
-  const char* digits = std::getenv("WEIR_MEMORY_BYTES");
-  return digits != nullptr ? std::strtoull(digits, nullptr, 10) : 0;
+  // `weir run` knows the class's limit too. Zero is none, and so counts as the highest.
+  const uint64_t granted = std::strtoull(Variable("WEIR_MEMORY_BYTES").c_str(), nullptr, 10);
+  const uint64_t claimed = BytesIn(Variable("WEIR_MEMORY")).value_or(0);
+  return granted == 0 || claimed == 0 ? granted + claimed : std::min(granted, claimed);
 }
 
 uint64_t MemoryBudget::limit() const {
@@ -32,6 +38,10 @@ bool MemoryBudget::Charge(uint64_t bytes) {
 void MemoryBudget::Refund(uint64_t bytes) {
   used_.fetch_sub(bytes);
   Changed();
+}
+
+void MemoryBudget::NoteRefusal() {
+  if (!refused_.exchange(true)) wakeup_.Signal();
 }
 
 uint64_t MemoryBudget::Take() {

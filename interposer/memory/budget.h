@@ -16,7 +16,7 @@ class MemoryBudget {
   // Signals `changed` when used() has changed since the last call of Take.
   explicit MemoryBudget(Wakeup& changed);
 
-  // What `weir run` learned of the limit, for a process that asks before it has joined. Zero: none.
+  // The limit as the environment gives it, which holds until a daemon answers. Zero: none.
   static uint64_t LimitAtStart();
 
   // Zero: none. In a process that has only just joined, waits for the daemon's first answer.
@@ -26,12 +26,15 @@ class MemoryBudget {
   // False, and nothing is charged, if that would pass the limit.
   [[nodiscard]] bool Charge(uint64_t bytes);
   void Refund(uint64_t bytes);
+  // The program has been told that an allocation failed, because of the limit.
+  void NoteRefusal();
 
   // The tenant's side.
   void SetLimit(uint64_t bytes) { limit_.store(bytes); }
   // The daemon has answered, or has proved absent.
   void MarkLimitKnown() { limit_known_.store(true); }
   bool changed() const { return changed_.load(); }
+  bool has_refused() const { return refused_.load(); }
   uint64_t Take();
 
  private:
@@ -42,6 +45,7 @@ class MemoryBudget {
   std::atomic<uint64_t> used_{0};
   std::atomic<bool> limit_known_{false};
   std::atomic<bool> changed_{false};
+  std::atomic<bool> refused_{false};
 };
 
 }  // namespace weir

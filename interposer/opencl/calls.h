@@ -75,8 +75,8 @@
   ROW(clGetProgramInfo, QueriesObject<CL_PROGRAM_REFERENCE_COUNT>)                     \
   ROW(clGetSamplerInfo, QueriesObject<CL_SAMPLER_REFERENCE_COUNT>)                     \
   /* Memory */                                                                         \
-  ROW(clCreateBuffer, Allocates<2>)                                                    \
-  ROW(clCreateBufferWithProperties, Allocates<3>)                                      \
+  ROW(clCreateBuffer, AllocatesBuffer<1, 2>)                                                    \
+  ROW(clCreateBufferWithProperties, AllocatesBuffer<2, 3>)                                      \
   ROW(clCreateImage, AllocatesObject)                                                  \
   ROW(clCreateImage2D, AllocatesObject)                                                \
   ROW(clCreateImage3D, AllocatesObject)                                                \
@@ -119,13 +119,13 @@
   ROW(clEnqueueWriteHostPipeINTEL, MayBlock<3>)                                        \
   ROW(clEnqueueAcquireVA_APIMediaSurfacesINTEL, Transfers)                             \
   ROW(clEnqueueReleaseVA_APIMediaSurfacesINTEL, Transfers)                             \
-  ROW(clCreateBufferWithPropertiesINTEL, Allocates<3>)                                 \
+  ROW(clCreateBufferWithPropertiesINTEL, AllocatesBuffer<2, 3>)                                 \
   ROW(clDeviceMemAllocINTEL, Allocates<3, 1>)                                          \
   ROW(clSharedMemAllocINTEL, Allocates<3, 1>)                                          \
   ROW(clMemFreeINTEL, Frees)                                                           \
   ROW(clMemBlockingFreeINTEL, Frees)                                                   \
   /* NVIDIA */                                                                         \
-  ROW(clCreateBufferNV, Allocates<3>)                                                  \
+  ROW(clCreateBufferNV, AllocatesBuffer<1, 3>)                                                  \
   /* Arm */                                                                            \
   ROW(clEnqueueSVMMemcpyARM, MayBlock<1>)                                              \
   ROW(clEnqueueSVMMapARM, MayBlock<1>)                                                 \

@@ -19,6 +19,10 @@ Allocations::Key KeyOf(const void* pointer) {
   return {Allocations::Kind::kOpenClPointer, reinterpret_cast<uintptr_t>(pointer)};
 }
 
+std::vector<cl_device_id> Payers(cl_context context, cl_device_id device) {
+  return device != nullptr ? std::vector{device} : DevicesIn(context);
+}
+
 // Memory that the program has released may still be waiting for a gate, or for the driver.
 bool ChargePatiently(Charge& charge, MemoryBudget& budget) {
   if (charge.AddTo(budget)) return true;
@@ -36,12 +40,26 @@ bool ChargePatiently(Charge& charge, MemoryBudget& budget) {
 
 std::optional<Charge> ChargeFor(cl_context context, cl_device_id device, size_t bytes) {
   Charge charge(bytes);
-  for (cl_device_id each : device != nullptr ? std::vector{device} : DevicesIn(context)) {
+  for (cl_device_id each : Payers(context, device)) {
     // Sub-devices share their root's tenant.
     Tenant* tenant = Registry::Get().TenantOf(each);
-    if (tenant != nullptr && !ChargePatiently(charge, tenant->memory())) return std::nullopt;
+    if (tenant != nullptr && !ChargePatiently(charge, tenant->memory())) {
+      tenant->memory().NoteRefusal();
+      return std::nullopt;
+    }
   }
   return charge;
+}
+
+bool IsPastEveryLimit(cl_context context, cl_device_id device, size_t bytes) {
+  return std::ranges::all_of(Payers(context, device), [&](cl_device_id each) {
+    Tenant* tenant = Registry::Get().TenantOf(each);
+    return tenant != nullptr && tenant->memory().limit() != 0 && bytes > tenant->memory().limit();
+  });
+}
+
+bool IsCharged(const void* pointer) {
+  return Single<Allocations>().Find(KeyOf(pointer)).has_value();
 }
 
 void Attach(Charge charge, cl_mem object) {

@@ -19,6 +19,11 @@ namespace weir::opencl {
 // memory on any. Nothing if that would pass a limit.
 std::optional<Charge> ChargeFor(cl_context context, cl_device_id device, size_t bytes);
 
+// Whether that is more than the CL_DEVICE_MAX_MEM_ALLOC_SIZE that those devices show.
+bool IsPastEveryLimit(cl_context context, cl_device_id device, size_t bytes);
+// Whether a shared allocation that has been charged starts there.
+bool IsCharged(const void* pointer);
+
 // Keeps the charge until the driver frees the object, or until Refund.
 void Attach(Charge charge, cl_mem object);
 void Attach(Charge charge, void* pointer);
@@ -40,14 +45,27 @@ struct Allocates : Shape {
     if (!charge) {
       const auto last = std::get<sizeof...(Args) - 1>(all);
       if constexpr (std::is_pointer_v<decltype(last)>) {
-        if (last != nullptr)
-          *last = kDevice != 0 ? CL_OUT_OF_RESOURCES : CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        const cl_int full = kDevice != 0 ? CL_OUT_OF_RESOURCES : CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        const bool too_large = IsPastEveryLimit(std::get<0>(all), device, std::get<kSize>(all));
+        if (last != nullptr) *last = too_large ? CL_INVALID_BUFFER_SIZE : full;
       }
       return nullptr;
     }
     const auto memory = real(args...);
     if (memory != nullptr) Attach(*std::move(charge), memory);
     return memory;
+  }
+};
+
+// The host pointer follows the size. A buffer that uses a shared allocation only names its memory.
+template <size_t kFlags, size_t kSize>
+struct AllocatesBuffer : Shape {
+  template <class Real, class... Args>
+  static cl_mem Call(Real real, Args... args) {
+    const std::tuple all(args...);
+    const bool is_view =
+        (std::get<kFlags>(all) & CL_MEM_USE_HOST_PTR) != 0 && IsCharged(std::get<kSize + 1>(all));
+    return is_view ? real(args...) : Allocates<kSize>::Call(real, args...);
   }
 };
 

@@ -132,6 +132,11 @@ std::optional<Report> Tenant::Look(absl::Time now, const Notes::Snapshot& notes)
                         .freeze = preemption.can_freeze,
                         .note = note_.empty() ? preemption.note : note_,
                         .unknown_calls = notes.unknown_calls};
+  if (memory_.has_refused()) {
+    std::string& note = sighting.abilities.note;
+    note +=
+        (note.empty() ? "" : "; ") + std::string("an allocation was refused at its memory limit");
+  }
   if (notes.request != 0) {
     sighting.request = {.serial = notes.request};
     if (notes.due != absl::InfiniteFuture()) sighting.request->remaining = notes.due - now;

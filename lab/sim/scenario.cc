@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/quantity.h"
 #include "base/system.h"
 #include "lab/sim/document.h"
 #include "lab/sim/program.h"
@@ -141,7 +142,9 @@ Terms ReadTerms(const Value& table) {
   for (const TermSpec& term : TermSpecs()) {
     const Value* given = table.Find(term.name);
     if (given == nullptr || term.apply == nullptr) continue;
-    const absl::Status status = term.apply(given->Text(), terms);
+    const bool is_size = std::string_view(term.name) == "memory";
+    const absl::Status status =
+        term.apply(is_size ? WithUnitOfBytes(given->Text()) : given->Text(), terms);
     if (!status.ok()) given->Refuse(std::string(status.message()));
   }
   return terms;

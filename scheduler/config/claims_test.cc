@@ -21,6 +21,7 @@ TEST(ClaimTest, TakesValuesAsPeopleTypeThem) {
   for (const char* size : {"8GiB", "8G", "8g", "8 gib", "8Gi", "8192M", "8589934592"}) {
     EXPECT_EQ(Parse("memory", size).memory, 8ULL << 30) << size;
   }
+  EXPECT_EQ(Parse("memory", "8192 B").memory, 8192U);
   EXPECT_EQ(Parse("memory", "1.5 GB").memory, 1'500'000'000U);
   EXPECT_EQ(Parse("priority", " +7").priority, 7);
   EXPECT_EQ(Parse("weight", "0.5").weight, 0.5);
@@ -36,7 +37,7 @@ TEST(ClaimTest, RefusesTheRestByName) {
   const std::map<std::string, std::vector<std::string>> bad = {
       {"cap", {"", "30", "0%", "101%", "-1%", "nan", "30%%"}},
       {"deadline", {"20", "0ms", "-1s", "infs", "20 parsecs"}},
-      {"memory", {"0", "G", "8X", "8GiBs", "1e30", "-1G"}},
+      {"memory", {"0", "8192", "G", "8X", "8GiBs", "1e30", "-1G"}},
       {"priority", {"1.5", "1001", "-2147483648", "high"}},
       {"weight", {"0", "-1", "nan", "inf", "1e9"}},
       {"colour", {"red"}}};

@@ -72,6 +72,10 @@ def test_predictions_are_near_the_measurements():
     assert [row for row in rows if abs(row.error) > predict.TOLERANCE] == []
 
 
+def test_a_small_memory_with_no_unit_still_opens(scenario):
+    assert simulate(scenario(TENANT + "memory = 8192")) == simulate(scenario(TENANT))
+
+
 def test_the_same_seed_gives_the_same_bytes(tmp_path):
     def outputs(*flags):
         page = tmp_path / "page.html"

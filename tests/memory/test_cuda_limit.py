@@ -1,11 +1,13 @@
 """`--memory` under CUDA."""
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.cuda.conftest import cuda  # noqa: F401
+from tests.support import INTERPOSER
 from tests.support.process import eventually
 
 # ruff: noqa: F811
@@ -52,6 +54,43 @@ def test_the_device_has_the_limits_size_before_the_program_joins(cuda, node):
     program = node.run(sys.executable, PROGRAM, terms=["--memory", "1 GiB"])
     assert program.ask("total()") == "1024"
     assert node.tenants(program) == []
+
+
+@pytest.mark.parametrize("with_daemon", [False, True])
+def test_the_variable_acts_as_the_flag_does(cuda, bare_node, with_daemon):
+    if with_daemon:
+        bare_node.start_daemon()
+    env = {"LD_PRELOAD": str(INTERPOSER), "WEIR_MEMORY": " 64 mib"}
+    program = bare_node.start(sys.executable, PROGRAM, env=env)
+    assert program.ask("total()") == "64"
+    program.ask("start()")
+    assert program.ask("allocate('plain', 100)") == OUT_OF_MEMORY
+
+
+def test_a_small_number_with_no_unit_is_refused(node):
+    done = node.weir("run", "--memory", "8192", "--", "true", check=False)
+    assert done.returncode == 2 and "give its unit" in done.stderr
+
+
+def test_a_small_number_in_a_released_state_file_is_still_bytes(node, limited):
+    node.tenant(limited)
+    node.weir("set", limited.pid, "--memory", "1MiB", "--weight", 3)
+    node.daemon.kill()
+    file = node.socket.with_name("weir.sock.state")
+    state = json.loads(file.read_text())
+    [term] = (term for term in state["entries"][0]["adminTerms"] if term["name"] == "memory")
+    term["value"] = "ODE5Mg=="  # 8192, in base64
+    file.write_text(json.dumps(state))
+    node.start_daemon()
+    node.tenant(limited, memory_limit_bytes=8192, weight=3)
+
+
+def test_a_refusal_shows_in_status_and_in_the_log(node, limited):
+    text = "an allocation was refused at its memory limit"
+    assert text not in node.tenant(limited)["note"]
+    assert limited.ask("allocate('plain', 300)") == OUT_OF_MEMORY
+    eventually(lambda: text in node.tenant(limited)["note"], "the note")
+    eventually(lambda: text in node.daemon.stderr, "the line in the log")
 
 
 def test_without_a_limit_queries_are_the_drivers_own(cuda, node):

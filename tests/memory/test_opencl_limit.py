@@ -10,6 +10,7 @@ from tests.opencl.conftest import mock, pocl, pocl7  # noqa: F401
 PROGRAM = drivers.BIN / "cl_allocate"
 ALLOCATION_FAILURE = "-4"
 OUT_OF_RESOURCES = "-5"
+INVALID_BUFFER_SIZE = "-61"
 
 
 @pytest.fixture
@@ -47,7 +48,9 @@ def test_past_the_limit_an_allocation_fails_and_the_program_goes_on(request, dri
     program = limited(node)
     assert ask(program, f"{kind} 50", f"{kind} 15", f"{kind} 14") == ["0", error, "0"]
     node.tenant(program, memory_bytes=64 << 20)
-    assert ask(program, "free", "free", f"{kind} 65", f"{kind} 64") == ["0", "0", error, "0"]
+    assert "refused at its memory limit" in node.tenant(program)["note"]
+    too_large = INVALID_BUFFER_SIZE if kind in ("buffer", "usm") else error
+    assert ask(program, "free", "free", f"{kind} 65", f"{kind} 64") == ["0", "0", too_large, "0"]
 
 
 def test_the_device_has_the_limits_size_before_and_after_the_program_joins(pocl):
@@ -64,6 +67,11 @@ def test_views_of_a_buffer_cost_nothing(pocl):
     program = limited(pocl)
     assert ask(program, "buffer 64", "view", "buffer 1") == ["0", "0", ALLOCATION_FAILURE]
     assert ask(program, "free", "free", "free", "buffer 64") == ["0"] * 4
+
+
+def test_a_buffer_over_shared_memory_costs_nothing_and_a_copy_of_it_does(pocl):
+    program = limited(pocl)
+    assert ask(program, "svm 40", "over-svm 40", "copy-of-svm 40") == ["0", "0", ALLOCATION_FAILURE]
 
 
 def test_a_release_that_weir_defers_does_not_fail_the_next_allocation(mock):

@@ -24,6 +24,7 @@ weir_library(
     ],
     copts = ["-O1"],
     deps = [
+        "//base:quantity",
         "//proto:codec",
         "//proto:control",
         "//scheduler/server:loop",

@@ -1,12 +1,17 @@
 #include "scheduler/server/node/roster.h"
 
+#include <algorithm>
 #include <utility>
 #include "absl/strings/str_cat.h"
+#include "scheduler/server/log.h"
 
 namespace weir {
 namespace {
 
 constexpr absl::Duration kNicePoll = absl::Seconds(1);
+// A tenant writes its own note, so each user's are logged at most this often, after a burst.
+constexpr absl::Duration kNoteInterval = absl::Seconds(1);
+constexpr int kNotesInABurst = 20;
 
 // A job has the highest priority of its tenants, so those with a given class keep to themselves.
 std::string JobKey(const Access& access, const Peer& peer, const std::string& name, TenantId id) {
@@ -68,10 +73,19 @@ void Roster::Hear(TenantId id, Report report) {
   const absl::Time now = loop_.Now();
   // Its class's deadline counts, not one that it names.
   if (tenant.given && report.request) report.request->remaining.reset();
+  if (report.abilities.note != tenant.report.abilities.note) LogNote(tenant, report.abilities.note);
   tenant.report = std::move(report);
   dispatcher_.core().Hear(now, id, tenant.report);
   observers_.Notify(&Observer::Heard, now, tenant);
   dispatcher_.Decide();
+}
+
+void Roster::LogNote(const TenantInfo& tenant, const std::string& note) {
+  absl::Time& next = next_note_[tenant.peer.uid];
+  const absl::Time now = loop_.Now();
+  if (note.empty() || now < next) return;
+  next = std::max(next, now - kNotesInABurst * kNoteInterval) + kNoteInterval;
+  Log(absl::StrCat("process ", tenant.peer.process.pid, " of user ", tenant.peer.uid, ": ", note));
 }
 
 void Roster::Reclaim(TenantId id, Claim claim) {

@@ -39,6 +39,7 @@ class Roster {
  private:
   // Gives the core the tenant's terms and hold, from its claim and its job's override.
   void Admit(TenantInfo& tenant);
+  void LogNote(const TenantInfo& tenant, const std::string& note);
   // The kernel has no notice for a change of nice value.
   void PollNiceValues();
 
@@ -50,6 +51,7 @@ class Roster {
   Dispatcher& dispatcher_;
   Loop::Timer nice_timer_;
   std::map<TenantId, TenantInfo> tenants_;
+  std::map<uid_t, absl::Time> next_note_;
   TenantId last_id_ = 0;
 };
 

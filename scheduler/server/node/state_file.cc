@@ -6,6 +6,7 @@
 #include <utility>
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/quantity.h"
 #include "base/system.h"
 #include "proto/codec.h"
 #include "proto/control.pb.h"
@@ -23,6 +24,12 @@ absl::StatusOr<proto::SavedOverrides> Parse(const std::string& path) {
     return absl::DataLossError(path + " is damaged");
   }
   return saved;
+}
+
+Claim ReadTerms(const WireTerms& saved) {
+  Claim terms = Decode(saved);
+  if (terms.contains("memory")) terms["memory"] = WithUnitOfBytes(terms["memory"]);
+  return terms;
 }
 
 }  // namespace
@@ -44,8 +51,8 @@ SavedState StateFile::Read() const {
   for (const proto::SavedOverrides::Entry& entry : saved->entries()) {
     SavedState::Job& job = state.jobs[entry.job()];
     job.members.insert({entry.pid(), entry.start_time()});
-    job.order = {entry.held(), entry.held_by_admin(), Decode(entry.terms()),
-                 Decode(entry.admin_terms())};
+    job.order = {entry.held(), entry.held_by_admin(), ReadTerms(entry.terms()),
+                 ReadTerms(entry.admin_terms())};
   }
   return state;
 }

@@ -34,6 +34,9 @@ class Allocator : Session {
     cl_int error = CL_SUCCESS;
     if (verb == "buffer") {
       Keep(clCreateBuffer(context, 0, bytes, nullptr, &error));
+    } else if (verb == "over-svm" || verb == "copy-of-svm") {
+      const cl_mem_flags flags = verb == "over-svm" ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR;
+      Keep(clCreateBuffer(context, flags, bytes, newest_pointer_, &error));
     } else if (verb == "image") {
       Keep(clCreateImage2D(context, 0, &kFormat, 1024, 64 * mebibytes, 0, nullptr, &error));
     } else if (verb == "svm") {
@@ -74,12 +77,14 @@ class Allocator : Session {
   }
 
   cl_int Keep(void* pointer, const std::function<void(cl_context, void*)>& free) {
+    newest_pointer_ = pointer;
     if (pointer != nullptr) frees_.emplace_back([=, this] { free(context, pointer); });
     return pointer != nullptr ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE;
   }
 
   cl_command_queue queue_ = NewQueue();
   cl_mem newest_ = nullptr;
+  void* newest_pointer_ = nullptr;
   std::vector<std::function<void()>> frees_;
 };
 
