@@ -19,13 +19,18 @@ sanitize_with() {
     cp -r "$tree/$api/." "$tree/build/tests"
   done
 
+  # PoCL runs a linker, which crashes if a sanitizer's runtime is loaded into it late.
+  printf '#!/bin/sh\nLD_PRELOAD= exec %s "$@"\n' "$WEIR_TOOLCHAIN/bin/ld" |
+    install -D /dev/stdin "$tree/bin/x86_64-conda-linux-gnu-ld"
+  ln -s x86_64-conda-linux-gnu-ld "$tree/bin/ld"
+
   check "unit tests ($kind)" run_bazel test "--config=$kind" --build_tests_only //interposer/...
 
   # libweir.so is preloaded ahead of the sanitizer's runtime, and replaces no allocator. Leaks are
   # looked for by the tests of flat memory: drivers keep much until the process ends.
   ASAN_OPTIONS="log_path=$tree/reports/report verify_asan_link_order=0 detect_leaks=0" \
     TSAN_OPTIONS="log_path=$tree/reports/report suppressions=$PWD/tools/tsan.supp exitcode=0" \
-    WEIR_BUILT=$tree python3 -m pytest -q --junitxml="$tree/e2e.xml" \
+    PATH=$tree/bin:$PATH WEIR_BUILT=$tree python3 -m pytest -q --junitxml="$tree/e2e.xml" \
     -k 'not flat and not third_party' "$@" || status=$?
   count_cases "end-to-end tests ($kind)" "$status" "$tree/e2e.xml"
   check "no reports ($kind)" is_empty "$tree/reports"
