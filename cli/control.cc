@@ -1,6 +1,6 @@
 #include <cstdio>
-
 #include <memory>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-
 #include <filesystem>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/environment.h"

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
 #include <random>
 
-#include <memory>
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
